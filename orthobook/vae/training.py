@@ -7,6 +7,7 @@ import os
 import sys
 import zipfile
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -97,7 +98,7 @@ def train(
         An array of observations ``(N, *shape)``. For more than fit in memory, a function
         ``draw(batch_size, random_state)`` that returns a batch. Bernoulli pixels run from 0 to 1.
     seed
-        Fixes the batches, the noise, and dropout on a CPU. So arms that share it see the same ones.
+        Fixes the batches, the noise and dropout. So arms that share it see the same ones.
     checkpoint
         A file to save the run in. An interrupted run resumes from it, and ends as it would have.
         A file that is damaged, or was made with other settings or data, raises a ValueError. A
@@ -174,9 +175,7 @@ def train(
             noise = torch.as_tensor(random_state.standard_normal((len(batch), model.codes)))
             optimiser.param_groups[0]["lr"] = schedule.rate(step)
             annealed = replace(objective, beta=schedule.beta(step, objective.beta))
-            # Dropout draws from torch's generator, which a checkpoint doesn't hold.
-            with torch.random.fork_rng(devices=[]):
-                torch.default_generator.manual_seed(hash((seed, step)))
+            with _seeded(batch.device, hash((seed, step))):
                 loss = annealed(model, batch, noise.to(batch))
             optimiser.zero_grad()
             loss.backward()
@@ -207,6 +206,19 @@ def train(
     finally:
         torch.set_flush_denormal(flushed_before)
     return losses.cpu().numpy()
+
+
+@contextmanager
+def _seeded(device: torch.device, seed: int) -> Iterator[None]:
+    """Dropout draws from torch's generators, which a checkpoint doesn't hold."""
+    gpus = [device.index] if device.type == "cuda" else []
+    with torch.random.fork_rng(gpus):
+        for generator in (
+            torch.default_generator,
+            *(torch.cuda.default_generators[i] for i in gpus),
+        ):
+            generator.manual_seed(seed)
+        yield
 
 
 def _digest(rows: Tensor) -> str:
