@@ -238,7 +238,8 @@ class _SoundKernels(TorchFunctionMode):
     """Swaps some of torch's kernels for others that give the same values.
 
     In those for layer and instance norm, the gradient of a Jacobian is wrong, with no error. In
-    those for GLU and the hard sigmoid, it is missing. Batch norm in training has no stand-in.
+    those for GLU and the hard sigmoid, and in cuDNN's for recurrent layers, it is missing. Batch
+    norm in training has no stand-in.
     """
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
@@ -256,6 +257,9 @@ class _SoundKernels(TorchFunctionMode):
         if func in (functional.hardsigmoid, torch.ops.aten.hardsigmoid.default):
             # Clamping first saves the tensor that a checkpoint would hand back.
             return args[0].clamp(-3, 3) / 6 + 0.5
+        if func in (torch.gru, torch.lstm, torch.rnn_tanh, torch.rnn_relu) and args[0].is_cuda:
+            with _LOCK, torch.backends.cudnn.flags(enabled=False):
+                return func(*args, **kwargs)
         return func(*args, **kwargs)
 
 
