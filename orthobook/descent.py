@@ -1,5 +1,6 @@
-"""How the charts and the flows train: one kind of step, on which devices, with how many threads."""
+"""How models train: one kind of step, its schedule, on which devices, with how many threads."""
 
+import math
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -41,6 +42,11 @@ def _shorten(gradients: list[Tensor], longest: float) -> None:
     shrink = (longest / lengths).clamp(max=1)
     for part in gradients:
         part.mul_(shrink.view(-1, *[1] * (part.ndim - 1)))
+
+
+def half_cosine(progress: float) -> float:
+    """A share of the learning rate, which falls from 1 to 0 as ``progress`` goes from 0 to 1."""
+    return (1 + math.cos(math.pi * progress)) / 2
 
 
 def check_device(device: str | torch.device) -> None:

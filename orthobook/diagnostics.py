@@ -63,7 +63,8 @@ class Report:
         "likelihood drop": how far ``log_likelihood`` is below that of the training rows.
         "corner": the fill of the emptiest corner, among any two intervals. It is taken on ranks, so
         warps don't change it; 1 is what independent codes would put there.
-        "face": how well the rows fill the box right up to its faces; 1 if they stop sharply there.
+        "face", unless every code is a loop: how well the rows fill the box right up to its faces;
+        1 if they stop sharply there.
         "residual", with a chart only: the median distance from its surface, relative to the
         data's spread.
 
@@ -118,18 +119,19 @@ def diagnose(
     survey's residual at its own count.
     """
     rows, dim = codes.shape
-    corner, (first, second), occupancy = emptiest_corner(codes[:, loops:])
-    pair = (first + loops, second + loops) if loops < dim else (0, 0)
+    intervals = codes[:, loops:]
+    corner, (first, second), occupancy = emptiest_corner(intervals)
+    pair = (first + loops) % dim, (second + loops) % dim
     log_likelihood = typical(log_probs)
     values = {
         "contrast": typical(contrasts),
         "likelihood drop": training_log_likelihood - log_likelihood,
         "corner": corner,
-        "face": face_fill(codes[:, loops:]) if loops < dim else 1.0,
+        **({"face": face_fill(intervals)} if intervals.size else {}),
         **({} if residuals is None else {"residual": float(np.median(residuals))}),
         **(findings or {}),
     }
-    limits = _limits(dim, values["face"] if loops < dim else 0, unexplained)
+    limits = _limits(dim, values.get("face", 0), unexplained)
     checks = {name: Check(value, *limits[name]) for name, value in values.items()}
     verdict, reasons = _judge(checks, rows, dim, metric)
     if abs(checks["likelihood drop"].value) < 1e-9:

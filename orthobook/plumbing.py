@@ -1,11 +1,12 @@
-"""How every part of the package warns, writes a file, and meets a mask."""
+"""How every part of the package warns, writes a file, meets a mask, and imports late."""
 
 import os
+import pkgutil
 import secrets
 import stat
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from traceback import walk_stack
@@ -25,6 +26,17 @@ def warn(message: str, category: type[Warning] = UserWarning) -> None:
             break
         level += 1
     warnings.warn(message, category, stacklevel=level)
+
+
+def imported_on_use(package: str, **modules: str) -> tuple[Callable, Callable]:
+    """``__getattr__`` and ``__dir__`` for a package that takes some names from these modules."""
+
+    def attribute(name: str) -> object:
+        if name not in modules:
+            raise AttributeError(f"module {package!r} has no attribute {name!r}")
+        return pkgutil.resolve_name(f"orthobook.{modules[name]}:{name}")
+
+    return attribute, lambda: sorted({*vars(sys.modules[package]), *modules})
 
 
 def refuse_masked(values: object) -> None:

@@ -11,7 +11,7 @@ import torch
 from nflows.transforms import CompositeTransform, PiecewiseRationalQuadraticCouplingTransform
 from torch import Tensor, nn
 
-from orthobook.descent import Descent
+from orthobook.descent import Descent, half_cosine
 from orthobook.flows.bases import Annealed
 from orthobook.geometry import ima_contrast
 
@@ -209,7 +209,7 @@ def fit_spline(
         loss = (penalty * contrast.mean() if penalty else 0) - log_prob.mean()
         if not loss.isfinite():
             raise FloatingPointError(f"training diverged at step {step}")
-        descend(loss, rate * (1 + math.cos(math.pi * progress)) / 2)
+        descend(loss, rate * half_cosine(progress))
     return flow.requires_grad_(False)
 
 

@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Tensor, nn
 
-from orthobook.descent import Descent
+from orthobook.descent import Descent, half_cosine
 from orthobook.flows.bases import Base
 from orthobook.flows.metric import Stretch
 from orthobook.flows.recipes import Recipe
@@ -67,7 +67,7 @@ class MobiusStart(nn.Module):
         descend, batches = Descent(rivals.parameters()), randomness.batches(points, _BATCH)
         for step in range(recipe.start_steps):
             progress = step / recipe.start_steps
-            rate = 0.021 + 0.02 * math.cos(math.pi * progress)
+            rate = 0.001 + 0.04 * half_cosine(progress)
             descend(rivals(next(batches), base, progress).sum(), rate)
         with torch.no_grad():
             losses = [rivals(next(batches), base, 1) for _ in range(_JUDGED_ON // _BATCH)]

@@ -1,6 +1,5 @@
 """One trainer for every recipe: likelihood plus a penalty on the contrast, many runs at once."""
 
-import math
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 
@@ -10,7 +9,7 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 from tqdm import tqdm
 
-from orthobook.descent import Descent, check_device
+from orthobook.descent import Descent, check_device, half_cosine
 from orthobook.flows import kernel
 from orthobook.flows.model import Flows, Network, stack_rows
 from orthobook.flows.recipes import Recipe
@@ -117,7 +116,7 @@ def train(
     batches = randomness.batches(points, recipe.batch_size)
     for i in track(range(recipe.steps)):
         done = i / recipe.steps
-        pace = min(1, (i + 1) / _WARM_UP) * math.cos(math.pi / 2 * done) ** 2
+        pace = min(1, (i + 1) / _WARM_UP) * half_cosine(done)
         history[:, i] = step(next(batches), done, pace * recipe.learning_rate)
     with torch.no_grad():
         network.base.settle(network.transform(randomness.subsample(points, 10_000)))

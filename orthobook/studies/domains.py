@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from torch import Tensor
@@ -10,7 +11,7 @@ from orthobook import metrics
 from orthobook.descent import check_device
 from orthobook.flows.spline import fit_spline
 from orthobook.geometry import ima_contrast, jacobian
-from orthobook.studies.study import Row, Settings, Study, StudyError, Value, grid
+from orthobook.studies.study import Row, Settings, Study, StudyError, Value, each_seed, grid
 from orthobook.synthetic import make_mixing
 from orthobook.synthetic.domains import DOMAINS, Disc, nearest_orthogonal
 
@@ -23,10 +24,6 @@ def sample(settings: Settings, seed: int) -> tuple[Tensor, Tensor, Tensor]:
     cut, mix = int(settings["points"]), _mixing(settings, seed)
     z = DOMAINS[str(settings["domain"])].sample(cut + int(settings["held_out"]), seed)
     return mix(z[:cut]), mix(z[cut:]), z[cut:]
-
-
-def job(settings: dict[str, Any], seeds: list[int], device: str) -> list[Row]:
-    return [_train_and_score(settings, seed, device) for seed in seeds]
 
 
 def _mixing(settings: Settings, seed: int) -> Callable[[Tensor], Tensor]:
@@ -70,6 +67,8 @@ def _train_and_score(settings: dict[str, Any], seed: int, device: str) -> Row:
         row["conformal_distance"] = domain.distance_to_conformal(codes, z)
     return row
 
+
+job = partial(each_seed, _train_and_score)
 
 STUDY = Study(
     name="domains",

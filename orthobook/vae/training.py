@@ -2,7 +2,6 @@
 
 import hashlib
 import io
-import math
 import os
 import sys
 import zipfile
@@ -20,6 +19,7 @@ from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 from tqdm import tqdm
 
+from orthobook.descent import half_cosine
 from orthobook.plumbing import replacing, warn
 from orthobook.vae.model import VAE
 from orthobook.vae.objective import Objective
@@ -67,8 +67,7 @@ class Schedule:
     clip: float | None = None
 
     def rate(self, step: int) -> float:
-        fraction = (1 + math.cos(math.pi * step / self.steps)) / 2 if self.decay else 1
-        return self.learning_rate * fraction
+        return self.learning_rate * (half_cosine(step / self.steps) if self.decay else 1)
 
     def beta(self, step: int, last: float) -> float:
         left = max(1 - 2 * step / self.steps, 0)

@@ -4,13 +4,11 @@ import numpy as np
 import pytest
 
 from orthobook import OrthogonalUnmixer
-from orthobook.unmixer.steps import settings
 
 
 @pytest.fixture
-def brief(monkeypatch):
+def brief():
     """The whole method at a few steps, for tests of what surrounds the training."""
-    monkeypatch.setattr(settings, "CHART_STEPS", 6)
     return functools.partial(OrthogonalUnmixer, steps=2, random_state=0, progress=False)
 
 
