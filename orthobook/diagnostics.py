@@ -76,7 +76,8 @@ class Report:
         "tears", with a chart only: the share of neighbouring rows that it sends far apart, or of
         rows at which a loop shrinks towards a pole.
         "spare codes", "missing codes": how far ``n_components`` is above or below the survey's
-        count, if that is clear. Fits of orthobook 0.1.0 lack these two, and "tears".
+        count, if that is clear. A count above 3 that leaves much unexplained may be too low, and
+        makes no code spare. Fits of orthobook 0.1.0 lack these two, and "tears".
         "last direction": in a small patch, the spread along the last of ``n_components`` axes, over
         that along the first.
         "units": the widest column's spread over that of column number ``n_components`` by width.

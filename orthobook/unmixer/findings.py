@@ -15,6 +15,7 @@ from orthobook.unmixer.steps.survey import Survey
 
 _PATCHES = 300
 _THIN, _UNEVEN, _TORN, _PINCHED = 1.5, 5, 3, 0.25
+_FEW, _COARSE = 3, 0.15
 
 
 def of_the_table(
@@ -31,9 +32,12 @@ def of_the_table(
         patches = even[nearest(even, found.near.shape[1], _PATCHES)]
     sizes = np.linalg.svd(patches - patches.mean(1, keepdims=True), compute_uv=False)
     surplus = dim - found.count if found.clear else 0
+    # Among many codes a row's neighbours are far off. The residual that this leaves can hide a
+    # further factor, so the count is then only a floor.
+    floor = found.count > _FEW and found.residuals[found.count - 1] > _COARSE
     cut_open = [code for code in found.loops if code < found.count and code not in closed]
     values = {
-        "spare codes": max(surplus, 0),
+        "spare codes": 0 if floor else max(surplus, 0),
         "missing codes": max(-surplus, 0),
         "last direction": np.median(sizes[:, :dim].min(1) / sizes[:, 0]),
         "units": widest[0] / widest[dim - 1],

@@ -9,7 +9,7 @@ from scipy import stats
 
 from orthobook import OrthogonalUnmixer
 from orthobook.metrics import mcc
-from orthobook.synthetic import hard_sample
+from orthobook.synthetic import hard_sample, make_problem
 
 X, Z = (part.numpy() for part in hard_sample(3000, seed=0, correlation=0.3))
 SIX = X @ stats.ortho_group.rvs(6, random_state=0)[:3]
@@ -42,3 +42,10 @@ def test_a_good_fit_of_500_rows_is_quiet():
     unmixer = OrthogonalUnmixer(random_state=0, progress=False).fit(x[:375])
     assert mcc(unmixer.transform(x[375:]), z[375:]) > 0.95
     assert unmixer.diagnose(x[375:]).verdict == "no sign of failure"
+
+
+def test_a_count_that_stops_short_of_six_is_only_a_floor(brief):
+    x = make_problem(6, "qd", "strong", "dependent", seed=1002).sample(3000, seed=1002)[0].numpy()
+    assert brief("auto").fit(x).n_components_ == 4
+    assert "fewer" not in str(brief(6).fit(x).diagnose(x))
+    assert "more components, n_components=4" in str(brief(3).fit(x).diagnose(x))
