@@ -13,7 +13,7 @@ Array = NDArray[np.float64]
 Indices = NDArray[np.intp]
 
 _LANDMARKS = 100
-_THIN, _STRETCHES, _FEWEST_IN_A_STRETCH = 0.25, 40, 15
+_STRETCHES, _FEWEST_IN_A_STRETCH = 40, 15
 # A sparse graph takes a length of zero for a missing edge.
 _TINY = 1e-12
 
@@ -51,10 +51,11 @@ def bridges(graph: csr_matrix, points: Array) -> csr_matrix:
     return csr_matrix((gap[ends] + _TINY, (ends, partner[ends])), graph.shape)
 
 
-def isomap(points: Array, near: Indices, dim: int) -> Array:
+def isomap(points: Array, near: Indices, dim: int, thin: float = 0.25) -> Array:
     """``dim`` coordinates whose distances imitate the paths from neighbour to neighbour.
 
     The first points serve as landmarks, so give them in random order. See Tenenbaum et al. (2000).
+    If the second coordinate spreads less than ``thin`` times the first, :func:`across` takes over.
     """
     landmarks = np.arange(min(_LANDMARKS, len(points)), dtype=np.int32)
     graph = links(near, lengths(points, near) + _TINY)
@@ -67,7 +68,7 @@ def isomap(points: Array, near: Indices, dim: int) -> Array:
     values, vectors = values[::-1][:dim], vectors[:, ::-1][:, :dim]
     vectors = vectors * np.copysign(1, vectors[0])
     placed = products.T @ vectors / np.sqrt(values.clip(min=1e-6 * values[0]))
-    if dim > 1 and placed[:, 1].std() < _THIN * placed[:, 0].std():
+    if dim > 1 and placed[:, 1].std() < thin * placed[:, 0].std():
         placed[:, 1:] = across(points, placed[:, 0], dim - 1)
     return placed - placed.mean(0)
 

@@ -16,6 +16,9 @@ from orthobook.flows.start import MobiusStart, special_conformal
 from orthobook.neighbours import Indices, isomap, nearest
 
 _POINTS, _NEIGHBOURS = 3000, 10
+# Paths hug the inside of a horseshoe. So Isomap draws an arch up to half as wide as it is long, and
+# may spend its next coordinate on that too, where a true factor should be.
+_ARCH = 0.6
 
 
 def unroll(
@@ -36,7 +39,7 @@ def unroll(
         evened = special_conformal(network.stretch(sample), network.start.bend / dim)[0]
     count = max(_NEIGHBOURS, 2 * dim)
     charts = [
-        isomap(run, nearest(run, count) if near is None else near, dim)
+        isomap(run, nearest(run, count) if near is None else near, dim, _ARCH)
         for run in evened.mT.double().cpu().numpy()
     ]
     chart = torch.from_numpy(np.stack([run.T / run.std() for run in charts])).to(points)

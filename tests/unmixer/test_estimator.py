@@ -15,7 +15,7 @@ from sklearn.utils import estimator_checks
 
 from orthobook import OrthogonalUnmixer
 from orthobook.metrics import kl, mcc
-from orthobook.synthetic import make_problem
+from orthobook.synthetic import hard_sample, make_problem
 from orthobook.unmixer import model, tables
 
 # These fit tables with fewer than four rows a factor, which the estimator refuses.
@@ -39,6 +39,13 @@ def test_recovers_dependent_and_independent_factors_without_being_told_which(dep
     for unmixer, x, z, _ in (dependent, trained("independent")):
         assert mcc(unmixer.transform(x), z) >= 0.97 > mcc(x, z)
         assert unmixer.diagnose(x).verdict == "no sign of failure"
+
+
+@pytest.mark.parametrize("seed", [1007, 1019])  # on these, plain Isomap loses the height
+def test_a_horseshoe_is_opened_and_not_squeezed_shut(seed):
+    x, z = (part.numpy() for part in hard_sample(13_000, seed, arc=300))
+    unmixer = OrthogonalUnmixer(random_state=seed, progress=False).fit(x[:10_000])
+    assert mcc(unmixer.transform(x[10_000:]), z[10_000:]) > 0.93
 
 
 def test_the_candidates_show_why_the_box_wins_on_dependent_factors(dependent):
