@@ -19,7 +19,8 @@ MAY_IMPORT = {
     "datasets": set(),
     "plots": set(),
     **{part: set() for part in FOR_FITTING},
-    **{part: {"geometry"} for part in ("synthetic", "metrics", "vae")},
+    **{part: {"geometry"} for part in ("synthetic", "metrics")},
+    "vae": {"geometry", "descent"},
     # These two offer a half of the estimator each, and import it only when it is asked for.
     "charts": {"unmixer"},
     "flows": {"geometry", "unmixer", *FOR_FITTING},
