@@ -3,6 +3,9 @@
 Gradient descent doesn't straighten a horseshoe. It squeezes the hole shut, which fills a box too.
 """
 
+from collections.abc import Sequence
+from itertools import cycle
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -13,12 +16,9 @@ from orthobook.flows.metric import Stretch
 from orthobook.flows.model import Network
 from orthobook.flows.stacking import Randomness
 from orthobook.flows.start import MobiusStart, special_conformal
-from orthobook.neighbours import Indices, isomap, nearest
+from orthobook.neighbours import THIN, Indices, isomap, nearest
 
 _POINTS, _NEIGHBOURS = 3000, 10
-# Paths hug the inside of a horseshoe. So Isomap draws an arch up to half as wide as it is long, and
-# may spend its next coordinate on that too, where a true factor should be.
-_ARCH = 0.6
 
 
 def unroll(
@@ -27,10 +27,12 @@ def unroll(
     randomness: Randomness,
     compiled: bool = False,
     near: Indices | None = None,
+    thin: Sequence[float] = (THIN,),
 ) -> None:
     """Train ``network``, whose start is fitted, to imitate a geodesic chart of ``points``.
 
-    ``near`` gives the neighbours of the first points, if they are known already.
+    ``near`` gives the neighbours of the first points, if they are known already. ``thin`` is
+    that of :func:`isomap`, for all runs or for each.
     """
     dim, recipe = points.shape[1], network.recipe
     sample = randomness.subsample(points, _POINTS) if near is None else points[..., : len(near)]
@@ -39,8 +41,8 @@ def unroll(
         evened = special_conformal(network.stretch(sample), network.start.bend / dim)[0]
     count = max(_NEIGHBOURS, 2 * dim)
     charts = [
-        isomap(run, nearest(run, count) if near is None else near, dim, _ARCH)
-        for run in evened.mT.double().cpu().numpy()
+        isomap(run, nearest(run, count) if near is None else near, dim, limit)
+        for run, limit in zip(evened.mT.double().cpu().numpy(), cycle(thin))
     ]
     chart = torch.from_numpy(np.stack([run.T / run.std() for run in charts])).to(points)
 

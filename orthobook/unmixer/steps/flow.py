@@ -92,7 +92,8 @@ def flow(
             singles = started(stretch=False)
         near = near[: len(seen), : max(settings.NEIGHBOURS, 2 * seen.shape[1])]
         near = np.where(near < len(near), near, np.arange(len(near))[:, None])  # none held out
-        unroll(side_by_side(singles), each, randomness(count), training.compiled, near)
+        thin = [settings.SLICED[base] for base in bases]
+        unroll(side_by_side(singles), each, randomness(count), training.compiled, near, thin)
         for network, single in zip(networks, singles, strict=True):
             network.put([1], single)
 

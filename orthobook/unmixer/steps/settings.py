@@ -50,6 +50,9 @@ HELD_OUT, MOST_HELD_OUT = 0.15, 1500
 # four of them train while a user waits.
 RECIPE = Recipe(restarts=12, start_steps=200, steps=600, batch_size=256)
 SHARPNESS = {"box": 0.35, "independent": 1.0}
+# Across a horseshoe Isomap draws an arch, up to half as wide as long. A box needs straight walls.
+# Slices give those, but can hide the marginals that independent codes go by.
+SLICED = {"box": 0.6, "independent": 0.25}  # an unrolled start's width over its length, at most
 FIRST_EDGE = 0.2  # the start has packed the box, and a wider edge would let the rows drift out
 # A chart has done most of the bending, so a flow after one takes fewer steps, and longer ones.
 AFTER_A_CHART = 0.5
