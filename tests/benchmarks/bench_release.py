@@ -94,7 +94,7 @@ def main(commit, cases, folder):
         x, z = (part.numpy() for part in sample(case))
         for name, part in {"seen": x[HELD_OUT:], "x": x[:HELD_OUT], "z": z[:HELD_OUT]}.items():
             np.save(folder / name, part)
-        peer = {"Isomap": ROOT} if case == "few-images" else {}  # on more, it takes minutes
+        peer = {"Isomap": ROOT} if case in ("few-images", "images") else {}
         rows = [
             {"code": name, **fit(name, package, folder)}
             for _ in range(CASES[case][2])
