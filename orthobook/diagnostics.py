@@ -153,7 +153,7 @@ def _limits(dim: int, face: float, noise: float) -> dict[str, tuple[float, float
         "face": (0.35, None, False),
         # What no code explains is noise. It lies off the surface, or it would blur the faces.
         "residual": (max(1.25 * noise, 0.1) if sharp else 0.1, None, True),
-        "agreement": (0.9, 0.8, False),
+        "agreement": (0.98, 0.8, False),
         "non-Gaussianity": (0.075, 0.05, False),
         "clusters": (0.1, 0.3, True),
         "loop": (0.27, 0.3, True),

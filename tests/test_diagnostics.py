@@ -66,6 +66,7 @@ def test_one_row_many_times_doesnt_pass():
         ({"drop": 0.8}, "can't tell", "fit worse"),
         ({"drop": 5}, "signs of failure", "fit worse"),
         ({"residuals": np.full(5000, 0.5)}, "can't tell", "surface"),
+        ({"findings": {"agreement": 0.95}}, "can't tell", "equally well but disagree"),
         ({"findings": {"agreement": 0.7}}, "signs of failure", "equally well but disagree"),
         ({"findings": {"non-Gaussianity": 0.02}}, "signs of failure", "look Gaussian"),
         ({"findings": {"clusters": 0.5}}, "signs of failure", "clusters"),
