@@ -1,4 +1,4 @@
-"""The ablation with the network of Locatello et al. (2019), in full and in part. For a GPU."""
+"""The ``vae-full`` study: the ablation at the size of Locatello et al. (2019). It wants a GPU."""
 
 from functools import partial
 from pathlib import Path
@@ -9,15 +9,14 @@ from numpy.random import RandomState
 from orthobook.datasets import DatasetError, DSprites, Shapes3D
 from orthobook.studies.study import Row, Study, StudyError, each_seed, grid
 from orthobook.studies.vae import ARMS, train_vae
-from orthobook.studies.vae_scoring import FULL, NEARLY_FULL, vae_scores
+from orthobook.studies.vae_scoring import FULL, vae_scores
 
 _OFFICIAL = {"dsprites": DSprites, "shapes3d": Shapes3D}
-_DRAWN = {"dsprites5": DSprites.rendered, "shapes3d_imitation": Shapes3D.imitation}
 
 
 def _run(settings: dict[str, Any], seed: int, device: str, folder: Path) -> Row:
     try:
-        data = (_OFFICIAL | _DRAWN)[settings["dataset"]]()
+        data = _OFFICIAL[settings["dataset"]]()
     except DatasetError as error:
         raise StudyError(str(error)) from error
     steady, checkpoint = settings | {"decay": False}, folder / f"{seed}.pt"
@@ -30,9 +29,6 @@ def _run(settings: dict[str, Any], seed: int, device: str, folder: Path) -> Row:
 
 job = partial(each_seed, _run)
 
-# The original doesn't clip. That guards against the flow posterior's rare huge gradients.
-_SCHEDULE: dict[str, Any] = dict(rate=1e-4, batch=64, clip=1e5)
-
 STUDY = Study(
     name="vae-full",
     summary="The same on the official files, with Locatello's network (for a GPU; cost estimated)",
@@ -41,23 +37,14 @@ STUDY = Study(
         beta=[1.0, 2.0, 4.0, 6.0, 8.0, 16.0],
         arm=list(ARMS),
         steps=300_000,
-        **_SCHEDULE,
+        rate=1e-4,
+        batch=64,
+        # Not in the original schedule: a guard against the flow posterior's rare huge gradients.
+        clip=1e5,
         **FULL,
     ),
     seeds=5,
     job=job,
     core_minutes=100_000,
-    checkpoints=True,
-)
-
-CONVOLUTIONAL = Study(
-    name="vae-conv",
-    summary="A part of vae-full, with fewer steps, on drawn images (for a GPU)",
-    cells=grid(
-        dataset=list(_DRAWN), beta=4.0, arm=list(ARMS), steps=30_000, **_SCHEDULE, **NEARLY_FULL
-    ),
-    seeds=5,
-    job=job,
-    core_minutes=300,
     checkpoints=True,
 )
