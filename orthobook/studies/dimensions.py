@@ -132,7 +132,7 @@ STUDY = Study(
     ],
     seeds=4,
     job=job,
-    core_minutes=7,
+    core_minutes=8,
     sample=sample,
     problem=("data", "columns", "noise", "points", "held_out"),
 )

@@ -111,5 +111,5 @@ STUDY = Study(
     ],
     seeds=10,
     job=partial(each_seed, _fit_and_score),
-    core_minutes=16,
+    core_minutes=26,
 )

@@ -105,7 +105,7 @@ STUDY = Study(
     ],
     seeds=10,
     job=job,
-    core_minutes=13,
+    core_minutes=16,
     sample=sample,
     problem=("data", "points", "held_out"),
 )

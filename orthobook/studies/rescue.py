@@ -111,5 +111,5 @@ STUDY = Study(
     ],
     seeds=10,
     job=job,
-    core_minutes=29,
+    core_minutes=35,
 )

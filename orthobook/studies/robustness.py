@@ -73,7 +73,7 @@ STUDY = Study(
     ],
     seeds=5,
     job=job,
-    core_minutes=16,
+    core_minutes=24,
     sample=sample,
     problem=(*_PLAIN_DATA, "unit_ratio", "dim", "latents", "points", "held_out"),
 )

@@ -107,7 +107,7 @@ STUDY = Study(
     ],
     seeds=10,
     job=job,
-    core_minutes=133,
+    core_minutes=132,
     sample=sample,
     problem=("dataset", "band", "points", "score_points"),
 )
