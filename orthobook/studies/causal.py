@@ -190,7 +190,7 @@ STUDY = Study(
     cells=grid(effect=[0.3, 0.5, 0.65], **_SHARED),
     seeds=10,
     job=job,
-    core_minutes=3,
+    core_minutes=4,
     sample=sample,
     problem=("effect", "mixing", "strength", "dim", "points"),
 )
