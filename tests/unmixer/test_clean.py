@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 
@@ -82,3 +84,13 @@ def test_copies_are_traced_to_their_first():
 def test_a_constant_column_has_a_spread_that_is_safe_to_divide_by(rows):
     rows = rows * [1, 5, 0] + 0.1
     np.testing.assert_allclose(column_spreads(rows), rows.std(0)[[0, 1, 0]])
+
+
+def test_a_wide_table_with_a_background_is_searched_without_a_copy(rows):
+    ticks = np.linspace(0, 1, 4000)
+    images = (1 - 60 * (ticks - rows[:, :1]) ** 2).clip(min=0) * rows[:, 1:2]
+    tracemalloc.start()
+    find_strays(images)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < images.nbytes / 2

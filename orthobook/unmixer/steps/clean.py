@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -79,8 +80,8 @@ def find_strays(rows: Array) -> tuple[Mask, Mask]:
     points = sketch(rows)
     first, copy_of = distinct(rows)
     placeholder = _repeated(points[first], np.bincount(copy_of))[copy_of]
-    for columns, value in _placeholder_values(rows[:_REFERENCE][~placeholder[:_REFERENCE]]):
-        placeholder |= (rows[:, columns] == value).any(1)
+    for columns, value in _placeholder_values(rows[:_REFERENCE], ~placeholder[:_REFERENCE]):
+        placeholder |= (rows == value).any(1, where=columns)
     isolated = np.zeros(len(first), bool)
     if not placeholder.all():
         radii = np.linalg.norm(points - np.median(points[~placeholder], axis=0), axis=1)
@@ -150,10 +151,14 @@ def column_spreads(rows: Array) -> Array:
     A constant column gets the smallest of the others', so that it is safe to divide by.
     """
     centre = rows.mean(0)
-    slabs = np.array_split(rows, 1 + rows.size // 2**21)
-    spreads = np.sqrt(sum(np.square(slab - centre).sum(0) for slab in slabs) / len(rows))
+    spreads = np.sqrt(sum(np.square(slab - centre).sum(0) for slab in _slabs(rows)) / len(rows))
     varies = spreads > 1e-12 * np.abs(centre)
     return np.where(varies, spreads, spreads[varies].min() if varies.any() else 1)
+
+
+def _slabs(rows: NDArray[Any]) -> list[NDArray[Any]]:
+    """Views of a table, each small enough to copy."""
+    return np.array_split(rows, 1 + rows.size // 2**21)
 
 
 def _shared_weights(standard: Array, count: int, seed: int) -> Array:
@@ -170,29 +175,36 @@ def _shared_weights(standard: Array, count: int, seed: int) -> Array:
 
 def sketch(rows: Array) -> Array:
     """Points with nearly the same distances, about the origin."""
-    if rows.shape[1] > _SKETCH:
-        rows = rows @ np.random.default_rng(0).standard_normal((rows.shape[1], _SKETCH))
-    return rows - np.median(rows, axis=0)
+    points = _projected(rows)
+    return points - np.median(points, axis=0)
 
 
-def _placeholder_values(copy: Array) -> list[tuple[Mask, float]]:
-    """Columns, and a value that stands for "missing" in them.
+def _projected(rows: Array) -> Array:
+    if rows.shape[1] <= _SKETCH:
+        return rows
+    return rows @ np.random.default_rng(0).standard_normal((rows.shape[1], _SKETCH))
+
+
+def _placeholder_values(rows: Array, usual: Mask) -> list[tuple[Mask, float]]:
+    """Columns, and a value that stands for "missing" in them, going by the ``usual`` rows.
 
     Such a value is a spike in its column. So is the grey of a background, but that is told apart:
     it fills most of the column, or it lies near the other values and its rows are alike elsewhere.
     """
-    found = [(j, *spike) for j, column in enumerate(copy.T) for spike in _spikes(column)]
+    found = [(j, *spike) for j, column in enumerate(rows.T) for spike in _spikes(column[usual])]
     if not found:
         return []
     spikes = pd.DataFrame(found, columns=["column", "value", "far"])
-    holders = [np.flatnonzero(copy[:, column] == value) for column, value, _ in found]
-    for column, values in spikes.groupby("column").value:
-        held = np.isin(copy[:, column], values)
-        copy[held, column] = copy[~held, column].mean()
-    points = sketch(copy)
+    read = np.full(rows.shape, usual[:, None])
+    for column, value, _ in found:
+        read[:, column] &= rows[:, column] != value
+    means, slabs = rows.mean(0, where=read), zip(_slabs(read), _slabs(rows), strict=True)
+    points = np.vstack([_projected(np.where(kept, slab, means)) for kept, slab in slabs])[usual]
     points -= points.mean(0)
-    spikes["alike"] = [np.square(points[rows].sum(0)).sum() / len(rows) for rows in holders]
-    spikes["share"] = [len(rows) / len(copy) for rows in holders]
+    holders = (points[rows[usual, column] == value] for column, value, _ in found)
+    spikes[["alike", "share"]] = [
+        (np.square(own.sum(0)).sum() / len(own), len(own) / len(points)) for own in holders
+    ]
     pooled = spikes.groupby("value")[["far", "alike", "share"]].transform("mean")
     # Among hundreds of spikes, as coarse pixels have, a few would pass for random by chance.
     leading = spikes.value.map(spikes.value.value_counts(normalize=True)) >= _LEADING
@@ -200,7 +212,7 @@ def _placeholder_values(copy: Array) -> list[tuple[Mask, float]]:
     missing = (pooled.share < 0.5) & ((pooled.far > 0.5) | at_random)
     # A value that lies far off means the same in the columns where it is too rare to stand out.
     return [
-        (np.isin(np.arange(copy.shape[1]), own.column) | (own.far.mean() > 0.5), value)
+        (np.isin(np.arange(rows.shape[1]), own.column) | (own.far.mean() > 0.5), value)
         for value, own in spikes[missing].groupby("value")
     ]
 
