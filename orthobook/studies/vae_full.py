@@ -1,4 +1,4 @@
-"""The ``vae-full`` study: the ablation at the size of Locatello et al. (2019). It wants a GPU."""
+"""The ablation with the network of Locatello et al. (2019), in full and in part. For a GPU."""
 
 from functools import partial
 from pathlib import Path
@@ -9,14 +9,14 @@ from numpy.random import RandomState
 from orthobook.datasets import DatasetError, DSprites, Shapes3D
 from orthobook.studies.study import Row, Study, StudyError, each_seed, grid
 from orthobook.studies.vae import ARMS, train_vae
-from orthobook.studies.vae_scoring import FULL, vae_scores
+from orthobook.studies.vae_scoring import FULL, NEARLY_FULL, vae_scores
 
-_OFFICIAL = {"dsprites": DSprites, "shapes3d": Shapes3D}
+_DATA: dict[str, Any] = {"dsprites": DSprites, "shapes3d": Shapes3D, "dsprites5": DSprites.rendered}
 
 
 def _run(settings: dict[str, Any], seed: int, device: str, folder: Path) -> Row:
     try:
-        data = _OFFICIAL[settings["dataset"]]()
+        data = _DATA[settings["dataset"]]()
     except DatasetError as error:
         raise StudyError(str(error)) from error
     steady, checkpoint = settings | {"decay": False}, folder / f"{seed}.pt"
@@ -29,22 +29,34 @@ def _run(settings: dict[str, Any], seed: int, device: str, folder: Path) -> Row:
 
 job = partial(each_seed, _run)
 
+# The original doesn't clip. That guards against the flow posterior's rare huge gradients.
+_SCHEDULE: dict[str, Any] = dict(rate=1e-4, batch=64, clip=1e5)
+
 STUDY = Study(
     name="vae-full",
     summary="The same on the official files, with Locatello's network (for a GPU; cost estimated)",
     cells=grid(
-        dataset=list(_OFFICIAL),
+        dataset=["dsprites", "shapes3d"],
         beta=[1.0, 2.0, 4.0, 6.0, 8.0, 16.0],
         arm=list(ARMS),
         steps=300_000,
-        rate=1e-4,
-        batch=64,
-        # Not in the original schedule: a guard against the flow posterior's rare huge gradients.
-        clip=1e5,
+        **_SCHEDULE,
         **FULL,
     ),
     seeds=5,
     job=job,
     core_minutes=100_000,
+    checkpoints=True,
+)
+
+CONVOLUTIONAL = Study(
+    name="vae-conv",
+    summary="A part of vae-full, with fewer steps, on drawn sprites (for a GPU)",
+    cells=grid(
+        dataset="dsprites5", beta=4.0, arm=list(ARMS), steps=30_000, **_SCHEDULE, **NEARLY_FULL
+    ),
+    seeds=5,
+    job=job,
+    core_minutes=300,
     checkpoints=True,
 )
