@@ -11,11 +11,11 @@ from sklearn.decomposition import PCA
 from sklearn.neighbors import KDTree
 
 from orthobook import metrics
-from orthobook.datasets import DatasetError, DSprites, load_measured, scenes
+from orthobook.datasets import DSprites, load_measured, scenes
 from orthobook.geometry import column_cosines
 from orthobook.studies.marking import fit_and_mark
 from orthobook.studies.rivals import COMPONENTS, fastica, isomap_fastica
-from orthobook.studies.study import Row, Settings, Study, StudyError, each_seed, grid
+from orthobook.studies.study import Row, Settings, Study, each_seed, grid
 from orthobook.unmixer import OrthogonalUnmixer
 
 Array = NDArray[np.float64]
@@ -38,10 +38,7 @@ def _rows(settings: Settings, seed: int) -> tuple[Array, Array]:
         # All five factors vary. Shape is discrete and orientation a loop, so they are nuisance.
         factors, images = DSprites.rendered().sample(size, np.random.RandomState(seed))
         return images.reshape(size, -1).astype(float), factors[:, [1, 3, 4]].astype(float)
-    try:
-        x, z = load_measured(name)
-    except DatasetError as error:
-        raise StudyError(str(error)) from error
+    x, z = load_measured(name)
     chosen = np.random.default_rng(seed).permutation(len(x))[:size]
     return x[chosen], z[chosen]
 

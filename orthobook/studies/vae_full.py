@@ -6,8 +6,8 @@ from typing import Any
 
 from numpy.random import RandomState
 
-from orthobook.datasets import DatasetError, DSprites, Shapes3D
-from orthobook.studies.study import Row, Study, StudyError, each_seed, grid
+from orthobook.datasets import DSprites, Shapes3D
+from orthobook.studies.study import Row, Study, each_seed, grid
 from orthobook.studies.vae import ARMS, train_vae
 from orthobook.studies.vae_scoring import FULL, NEARLY_FULL, vae_scores
 
@@ -15,10 +15,7 @@ _DATA: dict[str, Any] = {"dsprites": DSprites, "shapes3d": Shapes3D, "dsprites5"
 
 
 def _run(settings: dict[str, Any], seed: int, device: str, folder: Path) -> Row:
-    try:
-        data = _DATA[settings["dataset"]]()
-    except DatasetError as error:
-        raise StudyError(str(error)) from error
+    data = _DATA[settings["dataset"]]()
     steady, checkpoint = settings | {"decay": False}, folder / f"{seed}.pt"
     model, row = train_vae(
         data.sample_observations, steady, seed, device, checkpoint, network="convolutional"

@@ -96,6 +96,23 @@ def test_someone_elses_files_are_refused(command, tmp_path, capsys, name):
     assert_refused(lambda: command("toy_study:TOY"), "neither an empty folder", tmp_path, capsys)
 
 
+@pytest.mark.parametrize(
+    ("cells", "file"),
+    [
+        ("real --only data=faces --only method=raw", "face_1024.mat"),
+        ("counts --only data=lights --only method=survey", "Public_VLP_Dataset.csv"),
+        ("loops --only data=compass --only method=pca", "dataHD.mat"),
+    ],
+)
+def test_a_missing_file_stops_a_study_with_one_line(
+    command, tmp_path, monkeypatch, capsys, cells, file
+):
+    monkeypatch.setenv("ORTHOBOOK_DATA", str(tmp_path))
+    assert command(f"{cells} --seeds 1") == 2
+    last = capsys.readouterr().err.splitlines()[-1]
+    assert last.startswith(f"orthobook: error: there is no {tmp_path / file}")
+
+
 def test_reading_studies_imports_no_study_and_no_dask():
     heavy = {"distributed", "nflows", *(target.partition(":")[0] for target in CATALOGUE.values())}
     code = "import sys, orthobook.studies.running.cli; print(*sys.modules)"

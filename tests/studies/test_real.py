@@ -4,7 +4,6 @@ import pytest
 from orthobook import studies
 from orthobook.studies import real
 from orthobook.studies.running.runner import run_job
-from orthobook.studies.study import StudyError
 
 
 def cell(data, method):
@@ -35,9 +34,3 @@ def test_a_worker_measures_the_lean_of_factors_that_tie():
 def test_no_row_is_both_seen_and_held_out():
     seen, x, _ = real.sample(cell("inks", "ours"), 0)
     assert len(np.unique(np.vstack([seen, x]), axis=0)) == len(seen) + len(x) == 795
-
-
-def test_a_missing_file_stops_the_study_with_one_line(tmp_path, monkeypatch):
-    monkeypatch.setenv("ORTHOBOOK_DATA", str(tmp_path))
-    with pytest.raises(StudyError, match="there is no .*face_1024.mat"):
-        real.job(cell("faces", "raw"), [0], "cpu")

@@ -10,6 +10,7 @@ from typing import NoReturn
 
 from joblib import cpu_count
 
+from orthobook.datasets import DatasetError
 from orthobook.studies.running import selection
 from orthobook.studies.running.catalogue import CATALOGUE, find
 from orthobook.studies.running.folder import STORED, load
@@ -23,7 +24,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         arguments = _parser().parse_args(argv)
         arguments.command(arguments)
-    except (StudyError, OSError) as error:
+    except (StudyError, DatasetError, OSError) as error:
         print("orthobook: error:", *str(error).splitlines(), file=sys.stderr)
         return 2
     except KeyboardInterrupt:
