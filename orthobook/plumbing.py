@@ -1,4 +1,4 @@
-"""How every part of the package warns, writes a file, meets a mask, and imports late."""
+"""How every part of the package warns, writes a file, and imports late."""
 
 import os
 import pkgutil
@@ -11,8 +11,6 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from traceback import walk_stack
 from typing import BinaryIO
-
-import numpy as np
 
 # Pipelines, searches and decorators stand between the caller and us.
 _NOT_THE_CALLER = {"orthobook", "sklearn", "joblib", "torch", "contextlib"}
@@ -37,13 +35,6 @@ def imported_on_use(package: str, **modules: str) -> tuple[Callable, Callable]:
         return pkgutil.resolve_name(f"orthobook.{modules[name]}:{name}")
 
     return attribute, lambda: sorted({*vars(sys.modules[package]), *modules})
-
-
-def refuse_masked(values: object) -> None:
-    """A conversion to an array or a tensor would drop the mask, and use what lies beneath it."""
-    rows = values if isinstance(values, list | tuple) else [values]
-    if any(isinstance(row, np.ma.MaskedArray) and np.ma.is_masked(row) for row in rows):
-        raise ValueError("some values are masked, and so missing: drop or repair those rows")
 
 
 @contextmanager

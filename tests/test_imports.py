@@ -11,10 +11,11 @@ import pytest
 PACKAGE = Path(__file__).parents[1] / "orthobook"
 MODULES = sorted(path.relative_to(PACKAGE) for path in PACKAGE.rglob("*.py"))
 
+FOR_ALL = ("arrays", "plumbing")
 ON_GEOMETRY = ("synthetic", "metrics", "flows", "charts", "diagnostics", "vae")
 FOR_FITTING = ("descent", "neighbours")
 MAY_IMPORT = {
-    "plumbing": set(),  # which every part may import
+    **{part: set() for part in FOR_ALL},
     "geometry": set(),
     "datasets": set(),
     "plots": set(),
@@ -49,7 +50,7 @@ def test_module_imports_only_what_its_part_may(module):
     part = module.parts[0].removesuffix(".py")
     names = list(imported_names(module))
     ours = {name[1] for name in names if name[0] == "orthobook" and len(name) > 1}
-    assert ours <= MAY_IMPORT[part] | {part, "plumbing", "__version__"}
+    assert ours <= MAY_IMPORT[part] | {part, *FOR_ALL, "__version__"}
     assert part == "plots" or "matplotlib" not in {name[0] for name in names}
     # Only plumbing's warnings point at the caller's line.
     source = (PACKAGE / module).read_text("utf-8")

@@ -9,11 +9,10 @@ import torch
 from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
+from orthobook.arrays import as_float64, in_slabs
 from orthobook.charts.surface import Surface, rolled
-from orthobook.plumbing import refuse_masked
 
 _FORMAT = 3
-_ROWS_AT_ONCE, _VALUES_AT_ONCE = 1024, 2**21
 _ARRAYS = ("centre", "scale", "axes", "anchors", "emphasis", "steps")
 
 
@@ -46,7 +45,7 @@ class Chart:
 
     def inverse_transform(self, Y: ArrayLike) -> Tensor:
         """The point ``(N, n)`` of the surface that has each row of coordinates."""
-        pieces = as_rows(Y, self._anchors.shape[1]).split(_ROWS_AT_ONCE)
+        pieces = in_slabs(as_rows(Y, self._anchors.shape[1]))
         return torch.cat([self._embed(y) * self._scale + self._centre for y in pieces])
 
     def jacobian(self, X: ArrayLike) -> Tensor:
@@ -136,8 +135,7 @@ def log_volume(chart: Chart, y: Tensor) -> Tensor:
     """The log of the surface's volume, in the data's own units, for each unit of ``y``."""
     lengths = torch.linalg.qr(chart._axes * chart._scale.view(-1, 1), mode="r").R.T
     triangles = (
-        torch.linalg.qr((chart._tangents(part) @ lengths).mT, mode="r").R
-        for part in y.split(_ROWS_AT_ONCE)
+        torch.linalg.qr((chart._tangents(part) @ lengths).mT, mode="r").R for part in in_slabs(y)
     )
     return torch.cat([r.diagonal(dim1=1, dim2=2).abs().log().sum(1) for r in triangles])
 
@@ -161,25 +159,17 @@ def stretches(chart: Chart, points: Tensor, y: Tensor, near: Tensor) -> Tensor:
 
 def loop_geometry(chart: Chart, y: Tensor) -> tuple[Tensor, Tensor]:
     """The lengths of the loops' tangents, and the contrast that is due to their leaning."""
-    loops, pieces = len(chart._surface.radii), map(chart._tangents, y.split(_ROWS_AT_ONCE))
+    loops, pieces = len(chart._surface.radii), map(chart._tangents, in_slabs(y))
     gram = torch.cat([tangents @ tangents.mT for tangents in pieces])
     lengths = gram.diagonal(dim1=1, dim2=2)[:, :loops].sqrt()
     return lengths, lengths.log().sum(1) + (gram[:, loops:, loops:].logdet() - gram.logdet()) / 2
 
 
-def in_slabs(rows: Tensor) -> tuple[Tensor, ...]:
-    """Views of a few rows each, so that no step needs a copy of a wide table."""
-    return rows.split(min(_ROWS_AT_ONCE, 1 + _VALUES_AT_ONCE // max(rows.shape[1], 1)))
-
-
 def as_rows(values: ArrayLike, columns: int | None = None) -> Tensor:
     """A finite float64 table on the CPU."""
-    refuse_masked(values)
-    if not isinstance(values, Tensor):
-        values = torch.from_numpy(np.require(values, float, ["C", "W"]))
-    if values.ndim != 2 or columns not in (None, values.shape[1]):
-        raise ValueError(f"expected shape (N, {columns or 'n'}), not {tuple(values.shape)}")
-    rows = values.detach().to("cpu", torch.float64)
+    rows = as_float64(values).detach()
+    if rows.ndim != 2 or columns not in (None, rows.shape[1]):
+        raise ValueError(f"expected shape (N, {columns or 'n'}), not {tuple(rows.shape)}")
     if not all(piece.isfinite().all() for piece in in_slabs(rows)):
         raise ValueError("the rows contain NaN or infinity")
     return rows

@@ -5,13 +5,13 @@ from collections.abc import Mapping, Sequence
 from math import prod
 
 import numpy as np
-from numpy.random import Generator, RandomState
 from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import check_random_state
 
+from orthobook.arrays import Random, without_generator
+
 Factors = NDArray[np.int64]
 Observations = NDArray[np.float32]
-Random = RandomState | Generator | int | None
 
 
 class FactorGrid(ABC):
@@ -49,9 +49,7 @@ class FactorGrid(ABC):
         >>> DSprites.rendered().sample_factors(1, np.random.RandomState(0)).tolist()
         [[0, 5, 0, 3, 27]]
         """
-        if isinstance(random_state, Generator):
-            random_state = RandomState(random_state.bit_generator)
-        random = check_random_state(random_state)
+        random = check_random_state(without_generator(random_state))
         columns = [random.randint(size, size=num) for size in self.factors_num_values]
         return np.stack(columns, axis=1).astype(np.int64)
 

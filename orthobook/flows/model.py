@@ -10,6 +10,7 @@ import torch
 from numpy.typing import ArrayLike, NDArray
 from torch import Tensor, nn
 
+from orthobook.arrays import as_float64
 from orthobook.flows import version_1
 from orthobook.flows.bases import Base, BoxBase, BoxShape, GaussianBase, RealNVPBase, Shares
 from orthobook.flows.marginals import IndependentBase
@@ -18,7 +19,6 @@ from orthobook.flows.recipes import Recipe
 from orthobook.flows.residual import ResidualFlow
 from orthobook.flows.stacking import Randomness, matmul
 from orthobook.flows.start import MobiusStart
-from orthobook.plumbing import refuse_masked
 
 _FORMAT = 2
 _ROWS_AT_ONCE = 16_384
@@ -214,14 +214,12 @@ def start_codes(flows: Flows, x: ArrayLike) -> Tensor:
 
 def stack_rows(rows: ArrayLike, runs: int) -> Tensor:
     """``(runs, samples, d)`` in float64 on the CPU, repeating shared rows for each run."""
-    refuse_masked(rows)
-    if not isinstance(rows, Tensor):
-        rows = torch.from_numpy(np.array(rows, dtype=float))
+    rows = as_float64(rows)
     if rows.ndim < 2 or rows.shape[:-2] not in ((), (runs,)):
         raise ValueError(
             f"expected shape (samples, d) or ({runs}, samples, d), not {(*rows.shape,)}"
         )
-    return rows.to("cpu", torch.float64).expand(runs, -1, -1)
+    return rows.expand(runs, -1, -1)
 
 
 def _in_pieces(function: Callable[[Tensor], Tensor], rows: Tensor) -> Tensor:

@@ -15,7 +15,8 @@ from sklearn.ensemble import GradientBoostingClassifier
 from sklearn.svm import LinearSVC
 from torch import Tensor
 
-from orthobook.metrics.recovery import Array, Random, _paired_samples, _without_generator
+from orthobook.arrays import Random, without_generator
+from orthobook.metrics.recovery import Array, _paired_samples
 
 Table = ArrayLike | Tensor
 
@@ -209,7 +210,7 @@ def dci(
     """
     codes, factors, test_codes, test_factors = _split(codes, factors, test)
     _classes(factors)
-    random_state = _without_generator(random_state)
+    random_state = without_generator(random_state)
     columns, accuracies = [], []
     for factor, test_factor in zip(factors.T, test_factors.T, strict=True):
         model = GradientBoostingClassifier(n_estimators=stages, random_state=random_state)

@@ -15,7 +15,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.utils import check_random_state
 from torch import Tensor
 
-from orthobook.metrics.recovery import Array, Random, _finite, _without_generator
+from orthobook.arrays import Random, without_generator
+from orthobook.metrics.recovery import Array, _finite
 
 Represent = Callable[[Any], ArrayLike | Tensor]
 
@@ -74,7 +75,7 @@ def beta_vae_score(
     framework*.
     """
     _require_sizes(batch_size, num_train, num_eval)
-    random = check_random_state(_without_generator(random_state))
+    random = check_random_state(without_generator(random_state))
     shared, differences = [], []
     for _ in range(num_train + num_eval):
         factor = random.randint(data.num_factors)
@@ -132,7 +133,7 @@ def factor_vae_score(
     Kim and Mnih (2018), *Disentangling by factorising*.
     """
     _require_sizes(batch_size, num_train, num_eval, num_variance_estimate)
-    random = check_random_state(_without_generator(random_state))
+    random = check_random_state(without_generator(random_state))
     factors = data.sample_factors(num_variance_estimate, random)
     chunks = np.array_split(factors, -(-len(factors) // 1000))
     variances = np.vstack([_codes(data, represent, c, random) for c in chunks]).var(axis=0, ddof=1)

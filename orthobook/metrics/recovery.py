@@ -5,17 +5,15 @@ from numbers import Integral
 from typing import NamedTuple
 
 import numpy as np
-from numpy.random import Generator, RandomState
 from numpy.typing import ArrayLike, NDArray
 from scipy.ndimage import gaussian_filter1d
 from scipy.optimize import linear_sum_assignment
 from scipy.stats import iqr, rankdata
 from torch import Tensor
 
-from orthobook.plumbing import refuse_masked
+from orthobook.arrays import as_float64
 
 Array = NDArray[np.float64]
-Random = RandomState | Generator | int | None
 
 _BINS_PER_BANDWIDTH = 16
 _KERNEL_REACH = 6  # in bandwidths
@@ -195,7 +193,7 @@ def kl(true_log_prob: ArrayLike | Tensor, model_log_prob: ArrayLike | Tensor) ->
     0.5
     """
     true = _finite(true_log_prob, "true_log_prob", ndim=1)
-    model = _as_array(model_log_prob)
+    model = as_float64(model_log_prob).numpy(force=True)
     if model.shape != true.shape:
         raise ValueError(f"log-densities differ in shape: {true.shape} and {model.shape}")
     if not (model < np.inf).all():
@@ -203,15 +201,8 @@ def kl(true_log_prob: ArrayLike | Tensor, model_log_prob: ArrayLike | Tensor) ->
     return float((true - model).mean())
 
 
-def _as_array(values: ArrayLike | Tensor) -> Array:
-    refuse_masked(values)
-    if isinstance(values, Tensor):
-        values = values.detach().cpu().double()
-    return np.asarray(values, dtype=np.float64)
-
-
 def _finite(values: ArrayLike | Tensor, name: str, ndim: int) -> Array:
-    array = _as_array(values)
+    array = as_float64(values).numpy(force=True)
     if array.ndim != ndim or array.size == 0:
         raise ValueError(f"{name} must be a non-empty {ndim}-D array, not of shape {array.shape}")
     if not np.isfinite(array).all():
@@ -233,13 +224,6 @@ def _paired_samples(
     if len(factors) < factors.shape[1] and not few:
         raise ValueError(f"got {len(factors)} samples of {factors.shape[1]} factors. {advice}")
     return codes, factors
-
-
-def _without_generator(random_state: Random) -> RandomState | int | None:
-    """scikit-learn and disentanglement_lib take no Generator, so draw from its bits the old way."""
-    if isinstance(random_state, Generator):
-        return RandomState(random_state.bit_generator)
-    return random_state
 
 
 def _unit_ranks(columns: Array) -> Array:

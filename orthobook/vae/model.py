@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from torch import Tensor, nn
 from torch.nn import functional
 
-from orthobook.plumbing import refuse_masked
+from orthobook.arrays import refuse_masked
 from orthobook.vae import networks
 from orthobook.vae.posteriors import DiagonalPosterior, FlowPosterior
 

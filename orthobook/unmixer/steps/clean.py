@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,6 +11,7 @@ from scipy.ndimage import rank_filter
 from sklearn.neighbors import NearestNeighbors
 from sklearn.utils.extmath import randomized_svd
 
+from orthobook.arrays import in_slabs
 from orthobook.neighbours import Array, Indices
 from orthobook.plumbing import warn
 from orthobook.unmixer.steps import settings
@@ -151,14 +151,9 @@ def column_spreads(rows: Array) -> Array:
     A constant column gets the smallest of the others', so that it is safe to divide by.
     """
     centre = rows.mean(0)
-    spreads = np.sqrt(sum(np.square(slab - centre).sum(0) for slab in _slabs(rows)) / len(rows))
+    spreads = np.sqrt(sum(np.square(slab - centre).sum(0) for slab in in_slabs(rows)) / len(rows))
     varies = spreads > 1e-12 * np.abs(centre)
     return np.where(varies, spreads, spreads[varies].min() if varies.any() else 1)
-
-
-def _slabs(rows: NDArray[Any]) -> list[NDArray[Any]]:
-    """Views of a table, each small enough to copy."""
-    return np.array_split(rows, 1 + rows.size // 2**21)
 
 
 def _shared_weights(standard: Array, count: int, seed: int) -> Array:
@@ -198,7 +193,7 @@ def _placeholder_values(rows: Array, usual: Mask) -> list[tuple[Mask, float]]:
     read = np.full(rows.shape, usual[:, None])
     for column, value, _ in found:
         read[:, column] &= rows[:, column] != value
-    means, slabs = rows.mean(0, where=read), zip(_slabs(read), _slabs(rows), strict=True)
+    means, slabs = rows.mean(0, where=read), zip(in_slabs(read), in_slabs(rows), strict=True)
     points = np.vstack([_projected(np.where(kept, slab, means)) for kept, slab in slabs])[usual]
     points -= points.mean(0)
     holders = (points[rows[usual, column] == value] for column, value, _ in found)
