@@ -130,9 +130,9 @@ STUDY = Study(
         *grid(method=_SIMPLER, **_DRAWN),
         *grid(**_OURS, **_DRAWN),
     ],
-    seeds=4,
+    seeds=10,
     job=job,
-    core_minutes=8,
+    core_minutes=19,
     sample=sample,
     problem=("data", "columns", "noise", "points", "held_out"),
 )
