@@ -12,7 +12,7 @@ from torch import Tensor
 
 from orthobook import metrics, synthetic
 from orthobook.datasets import scenes
-from orthobook.geometry import ima_contrast
+from orthobook.geometry import ima_contrast, jacobian
 from orthobook.studies.rivals import fastica, isomap_fastica
 from orthobook.studies.study import Row, Study, each_seed, grid
 from orthobook.studies.vae import train_vae
@@ -83,7 +83,7 @@ def _describe(mixing: Map | None, x: Tensor, z: Tensor) -> Row:
         "mcc": metrics.mcc(x, z),
         # How many principal components hold 99% of the variance, before the noise.
         "components": int((shares.cumsum() < 0.99).sum()) + 1,
-        "true_ima": ima_contrast(_columns(mixing, z)).mean().item(),
+        "true_ima": ima_contrast(jacobian(mixing, z[:_JACOBIANS])).mean().item(),
     }
 
 
@@ -97,14 +97,10 @@ def _estimator(
     row = {"mcc": metrics.mcc(unmixer.transform(x[cut:]), z[cut:])}
     row["loops_found"] = unmixer.kinds_.count("loop")
     if mixing is not None:
-        seen_in_chart = chart.jacobian(x[cut:][:_JACOBIANS]) @ _columns(mixing, z[cut:])
+        few = slice(cut, cut + _JACOBIANS)
+        seen_in_chart = chart.jacobian(x[few]) @ jacobian(mixing, z[few])
         row["chart_ima"] = ima_contrast(seen_in_chart).median().item()
     return row | {"residual": chart.residual(x[cut:]).median().item()}
-
-
-def _columns(mixing: Map, z: Tensor) -> Tensor:
-    """True Jacobians. Forward mode takes one pass a factor, where reverse takes one a column."""
-    return torch.func.vmap(torch.func.jacfwd(mixing))(z[:_JACOBIANS])
 
 
 job = partial(each_seed, _fit_and_score)
