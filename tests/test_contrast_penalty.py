@@ -311,6 +311,20 @@ def test_a_compiled_decoder_is_refused_and_the_remedy_works(codes):
         assert contrast_penalty(compiled, codes) == contrast_penalty(plain, codes)
 
 
+@pytest.mark.parametrize("backend", ["eager", "aot_eager"])
+@pytest.mark.parametrize("function", [contrast_penalty, jacobian])
+def test_a_compiled_step_may_measure_a_plain_decoder(function, backend, codes):
+    decoder = dense().double()
+
+    def loss(z):
+        return decoder(z).square().mean() + function(decoder, z.tanh()).square().sum()
+
+    torch.compiler.reset()
+    values = [step(codes) for step in (loss, torch.compile(loss, backend=backend))]
+    assert_close(*values)
+    assert_close(*(torch.autograd.grad(value, list(decoder.parameters())) for value in values))
+
+
 @pytest.mark.parametrize("function", [contrast_penalty, jacobian])
 def test_calls_that_overlap_agree_and_leave_attention_as_it_was(function, codes):
     decoder, both_inside, first_left = dense().double(), threading.Barrier(2), threading.Event()

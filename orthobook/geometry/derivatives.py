@@ -37,6 +37,9 @@ _LOCK, _ATTENTION_BEFORE = threading.Lock(), ExitStack()
 _calls_in_progress = 0
 
 
+# A caller's compiled step must leave these two as they are: they read autograd's own graph.
+# This is torch.compiler.disable, without the second that it adds to every import.
+@torch._disable_dynamo
 def jacobian(function: Callable[[Tensor], Tensor], points: Tensor) -> Tensor:
     """Jacobians ``(N, n, d)`` by autograd. Column i says how the output moves when input i does.
 
@@ -88,6 +91,7 @@ def jacobian(function: Callable[[Tensor], Tensor], points: Tensor) -> Tensor:
         return jacobian_products(function, points)
 
 
+@torch._disable_dynamo
 def jacobian_products(
     function: Callable[[Tensor], Tensor], points: Tensor, directions: Tensor | None = None
 ) -> Tensor:

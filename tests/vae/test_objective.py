@@ -39,6 +39,16 @@ def test_the_penalty_adds_beta_times_the_contrast():
     assert_close(extra, 10 * contrast)
 
 
+def test_torch_func_can_differentiate_the_penalty_of_the_books_decoder():
+    model, codes = VAE((6,), codes=3).double(), torch.randn(4, 3).double()
+
+    def penalty(z):
+        return damped_contrast(model.decoder_jacobian(z), 1e-3).sum()
+
+    (expected,) = torch.autograd.grad(penalty(codes.requires_grad_()), codes)
+    assert_close(torch.func.grad(penalty)(codes.detach()), expected)
+
+
 @pytest.mark.parametrize("correlation", [0.0, 0.9])
 def test_the_total_correlation_of_a_gaussian_mixture(correlation):
     root = torch.linalg.cholesky(torch.tensor([[1, correlation], [correlation, 1]]))
