@@ -83,7 +83,11 @@ def _run(settings: dict[str, Any], seed: int, device: str) -> Row:
 
 job = partial(each_seed, _run)
 
-_SHARED: dict[str, Any] = dict(points=20_000, **scoring.NEARLY_FULL)
+# The library's settings but for DCI's points and stages, which would cost minutes a model.
+_SCORES: dict[str, Any] = dict(
+    score_points=10_000, discrete_sap=True, dci_points=2000, dci_classes=40, dci_stages=10
+)
+_SHARED: dict[str, Any] = dict(points=20_000, **_SCORES)
 #: Chosen by the diagonal arm's loss, on seeds from 1000 up.
 SCHEDULE: dict[str, Any] = dict(beta=4.0, anneal=15.0, width=64, steps=4000, rate=8e-3, clip=200.0)
 _VAE: dict[str, Any] = dict(arm=list(ARMS), **SCHEDULE)

@@ -1,4 +1,4 @@
-"""The ablation with the network of Locatello et al. (2019), in full and in part. For a GPU."""
+"""The ``vae-full`` study: the ablation at the size of Locatello et al. (2019). It wants a GPU."""
 
 from functools import partial
 from pathlib import Path
@@ -9,13 +9,13 @@ from numpy.random import RandomState
 from orthobook.datasets import DSprites, Shapes3D
 from orthobook.studies.study import Row, Study, each_seed, grid
 from orthobook.studies.vae import ARMS, train_vae
-from orthobook.studies.vae_scoring import FULL, NEARLY_FULL, vae_scores
+from orthobook.studies.vae_scoring import FULL, vae_scores
 
-_DATA: dict[str, Any] = {"dsprites": DSprites, "shapes3d": Shapes3D, "dsprites5": DSprites.rendered}
+_OFFICIAL = {"dsprites": DSprites, "shapes3d": Shapes3D}
 
 
 def _run(settings: dict[str, Any], seed: int, device: str, folder: Path) -> Row:
-    data = _DATA[settings["dataset"]]()
+    data = _OFFICIAL[settings["dataset"]]()
     steady, checkpoint = settings | {"decay": False}, folder / f"{seed}.pt"
     model, row = train_vae(
         data.sample_observations, steady, seed, device, checkpoint, network="convolutional"
@@ -26,34 +26,22 @@ def _run(settings: dict[str, Any], seed: int, device: str, folder: Path) -> Row:
 
 job = partial(each_seed, _run)
 
-# The original doesn't clip. That guards against the flow posterior's rare huge gradients.
-_SCHEDULE: dict[str, Any] = dict(rate=1e-4, batch=64, clip=1e5)
-
 STUDY = Study(
     name="vae-full",
     summary="The same on the official files, with Locatello's network (for a GPU; cost estimated)",
     cells=grid(
-        dataset=["dsprites", "shapes3d"],
+        dataset=list(_OFFICIAL),
         beta=[1.0, 2.0, 4.0, 6.0, 8.0, 16.0],
         arm=list(ARMS),
         steps=300_000,
-        **_SCHEDULE,
+        rate=1e-4,
+        batch=64,
+        # Not in the original schedule: a guard against the flow posterior's rare huge gradients.
+        clip=1e5,
         **FULL,
     ),
     seeds=5,
     job=job,
     core_minutes=100_000,
-    checkpoints=True,
-)
-
-CONVOLUTIONAL = Study(
-    name="vae-conv",
-    summary="A part of vae-full, with fewer steps, on drawn sprites (for a GPU)",
-    cells=grid(
-        dataset="dsprites5", beta=4.0, arm=list(ARMS), steps=30_000, **_SCHEDULE, **NEARLY_FULL
-    ),
-    seeds=5,
-    job=job,
-    core_minutes=300,
     checkpoints=True,
 )

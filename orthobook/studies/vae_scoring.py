@@ -22,10 +22,6 @@ Encode = Callable[[Any], NDArray]
 FULL: dict[str, Any] = dict(
     score_points=10_000, dci_points=10_000, dci_classes=40, dci_stages=100, votes=10_000, voters=64
 )
-#: That protocol but for DCI's points and stages, which would cost minutes a model, and the votes.
-NEARLY_FULL: dict[str, Any] = dict(
-    score_points=10_000, discrete_sap=True, dci_points=2000, dci_classes=40, dci_stages=10
-)
 #: A few seconds a model. MIG, modularity and SAP are as above; the others are rougher.
 QUICK: dict[str, Any] = dict(
     score_points=10_000, dci_points=1000, dci_classes=8, dci_stages=10, votes=200, voters=16

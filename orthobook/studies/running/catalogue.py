@@ -14,7 +14,6 @@ CATALOGUE: dict[str, str] = {
     "twisted": "orthobook.studies.twisted:STUDY",
     "vae": "orthobook.studies.vae:STUDY",
     "vae-64": "orthobook.studies.vae_64:STUDY",
-    "vae-conv": "orthobook.studies.vae_full:CONVOLUTIONAL",
     "vae-full": "orthobook.studies.vae_full:STUDY",
     "rescue": "orthobook.studies.rescue:STUDY",
     "baselines": "orthobook.studies.baselines:STUDY",
