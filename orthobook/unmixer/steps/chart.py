@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from orthobook.arrays import in_slabs
 from orthobook.charts.chart import Chart
 from orthobook.charts.surface import Surface, rolled
 from orthobook.descent import Descent
@@ -80,7 +81,7 @@ def chart(
     emphasis = _against(x[cut:] - surface(y))
     seen_through = surface.then(emphasis)
     fresh = anchors[torch.cdist(x[:cut] @ emphasis, seen_through(anchors)).argmin(1)]
-    pieces = zip((x @ emphasis).split(1024), torch.cat([fresh, y]).split(1024), strict=True)
+    pieces = zip(in_slabs(x @ emphasis), in_slabs(torch.cat([fresh, y])), strict=True)
     y = torch.cat([seen_through.project(target, start, 4) for target, start in pieces])
     error = (surface(y[:cut]) - x[:cut]).norm(dim=1).median()
     flat_error = x[:cut, dim:].norm(dim=1).median()
