@@ -84,7 +84,7 @@ def outputs_and_columns(decoder: nn.Module, codes: Tensor) -> tuple[Tensor, Tens
             return decoder(codes), jacobian_products(decoder, codes).mT
 
     # Layers whose derivatives we know take the outputs and their tangents in one pass. Unlike
-    # jacobian_products, that works within torch.func and in inference mode.
+    # jacobian_products, that works within torch.func, and on a model built in inference mode.
     count, dim = codes.shape
     outputs, tangents = codes, torch.eye(dim).to(codes).repeat(count, 1)
     for layer in decoder:
