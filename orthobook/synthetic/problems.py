@@ -37,7 +37,8 @@ class Problem:
     latents
         The law of the factors.
     mixing
-        The map that hides them.
+        The map that hides them. For :meth:`sample`, a plain function of rows ``(N, dim)`` will do.
+        :meth:`log_prob` needs a whole :class:`Mixing`.
 
     Examples
     --------
@@ -54,14 +55,26 @@ class Problem:
     def sample(self, size: int, seed: int) -> tuple[Tensor, Tensor]:
         """Observations and the factors behind them, each ``(size, dim)`` in float64."""
         z = self.latents.sample(size, seed)
-        return self.mixing(z), z
+        return self.mixing(z.clone()), z  # a caller's function may overwrite its rows
 
     def log_prob(self, x: Tensor) -> Tensor:
         """The true log-density of each observation; −∞ off the support."""
+        if not _is_invertible(self.mixing):
+            raise TypeError(
+                "log_prob needs the mixing's inverse and log_det, which a plain function lacks: "
+                "subclass synthetic.Mixing, or at known factors z take "
+                "latents.log_prob(z) - geometry.jacobian(mixing, z).slogdet().logabsdet"
+            )
         z = self.mixing.inverse(x)
         log_prob = self.latents.log_prob(z)
         # Off the support the mixing need not be defined at all.
         return log_prob.where(log_prob.isinf(), log_prob - self.mixing.log_det(z))
+
+
+def _is_invertible(mixing: object) -> bool:
+    if isinstance(mixing, Chain):
+        return all(map(_is_invertible, mixing.maps))
+    return hasattr(mixing, "inverse") and hasattr(mixing, "log_det")
 
 
 def make_mixing(dim: int, mixing: str = "mobius", strength: str = "strong", seed: int = 0) -> Chain:

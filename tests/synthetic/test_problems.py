@@ -3,7 +3,8 @@ import math
 import pytest
 import torch
 
-from orthobook.synthetic import make_problem
+from orthobook.geometry import jacobian
+from orthobook.synthetic import Chain, IndependentLatents, Involute, Problem, make_problem
 
 
 @pytest.mark.parametrize("latents", ["independent", "dependent"])
@@ -29,6 +30,26 @@ def test_density_is_zero_where_the_mixing_has_no_inverse():
     problem = make_problem(2, "qd")
     inside_the_circle = problem.mixing.maps[-1](torch.zeros(1, 2, dtype=torch.float64))
     assert problem.log_prob(inside_the_circle) == -math.inf
+
+
+def test_a_plain_function_mixes_and_cannot_overwrite_the_factors():
+    latents = IndependentLatents(2)
+    x, z = Problem(latents, lambda rows: rows.mul_(2)).sample(10, seed=0)
+    assert z.equal(latents.sample(10, seed=0)) and x.equal(2 * z)
+
+
+@pytest.mark.parametrize("mixing", [torch.exp, Chain(Involute(), Chain(torch.exp))])
+def test_the_density_of_a_plain_function_is_refused_with_the_remedy(mixing):
+    problem = Problem(IndependentLatents(2), mixing)
+    with pytest.raises(TypeError, match="subclass synthetic.Mixing, or at known factors"):
+        problem.log_prob(problem.sample(10, seed=0)[0])
+
+
+def test_the_remedy_gives_the_same_density():
+    problem = make_problem(3, "qd", latents="dependent")
+    x, z = problem.sample(50, seed=0)
+    remedy = problem.latents.log_prob(z) - jacobian(problem.mixing, z).slogdet().logabsdet
+    assert remedy.allclose(problem.log_prob(x))
 
 
 def test_the_seed_chooses_both_the_law_and_the_mixing():
