@@ -79,7 +79,10 @@ class _Fast(nn.Module):
         return values.float()
 
     def outputs_and_columns(self, codes: Tensor) -> tuple[Tensor, Tensor]:
-        """As in ``networks``. Tangents skip the biases, which bfloat16 couldn't subtract again."""
+        """As in ``networks``. Tangents skip the biases, which bfloat16 couldn't subtract again.
+
+        The two passes round differently, so one for both would change what a seed trains.
+        """
         count, dim = codes.shape
         values = codes.to(self.dtype)
         tangents = torch.eye(dim).to(values).repeat(count, 1)

@@ -118,6 +118,11 @@ class VAE(nn.Module):
         if (like := next(own.parameters(), None)) is not None:
             self.to(like)
 
+    @property
+    def seed(self) -> int | None:
+        """The seed of its first weights. None for a model that was pickled without one."""
+        return getattr(self, "_seed", None)
+
     def as_rows(self, observations: ArrayLike | Tensor) -> Tensor:
         """Observations ``(N, *shape)`` as flat rows, on the model's device."""
         x = _as_tensor(observations)

@@ -221,8 +221,7 @@ class _Run:
         """Note what tells this run from another."""
         model, objective = self.model, self.objective
         settings = {"objective": type(objective).__name__, **vars(objective), **vars(self.schedule)}
-        settings |= {"seed": self.seed, "noise": model.noise or 0}
-        settings["model's seed"] = getattr(model, "_seed", None)
+        settings |= {"seed": self.seed, "noise": model.noise or 0, "model's seed": model.seed}
         self.identity = {
             "layers": repr(model),
             "settings": checkpoints.as_text(settings),
