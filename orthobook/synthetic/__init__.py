@@ -1,7 +1,7 @@
 """Ground truth: laws of the factors, and the mixings that hide them. Models never see it."""
 
-from orthobook.synthetic.automorphisms import BallAutomorphism, Inverse, RotatedGaussian, Twist
-from orthobook.synthetic.coordinates import BoxMuller, NormalQuantile, Rotation, Shell
+from orthobook.synthetic.automorphisms import Twist
+from orthobook.synthetic.coordinates import Rotation
 from orthobook.synthetic.darmois import Darmois
 from orthobook.synthetic.domains import DOMAINS, Disc, Domain, Polygon
 from orthobook.synthetic.ellipsoidal import Ellipsoidal
@@ -14,8 +14,6 @@ from orthobook.synthetic.sprites import blurred_sprite, sprite_factors
 
 __all__ = [
     "DOMAINS",
-    "BallAutomorphism",
-    "BoxMuller",
     "Chain",
     "Darmois",
     "DependentLatents",
@@ -23,16 +21,12 @@ __all__ = [
     "Domain",
     "Ellipsoidal",
     "IndependentLatents",
-    "Inverse",
     "Involute",
     "Mixing",
     "Mobius",
-    "NormalQuantile",
     "Polygon",
     "Problem",
-    "RotatedGaussian",
     "Rotation",
-    "Shell",
     "Twist",
     "blurred_sprite",
     "hard_sample",

@@ -1,83 +1,11 @@
-"""Maps of a domain onto itself. Put before a mixing, each gives a rival with other factors."""
+"""A map of the cube onto itself. Undone before a Möbius mixing, it gives a rival to that."""
 
 import torch
 from torch import Tensor
 
-from orthobook.synthetic.coordinates import NormalQuantile, Rotation, first_pair, with_first_pair
-from orthobook.synthetic.mixings import Chain, Mixing
+from orthobook.synthetic.coordinates import first_pair, with_first_pair
+from orthobook.synthetic.mixings import Mixing
 from orthobook.synthetic.roots import solve_increasing
-
-
-class Inverse(Mixing):
-    """A map run backwards. Orthogonal rows become orthogonal columns, and the reverse.
-
-    Parameters
-    ----------
-    mixing
-        The map to undo.
-    """
-
-    def __init__(self, mixing: Mixing) -> None:
-        self.mixing = mixing
-
-    def __call__(self, z: Tensor) -> Tensor:
-        return self.mixing.inverse(z)
-
-    def inverse(self, x: Tensor) -> Tensor:
-        return self.mixing(x)
-
-    def log_det(self, z: Tensor) -> Tensor:
-        return -self.mixing.log_det(self(z))
-
-
-class RotatedGaussian(Chain):
-    """z ↦ Φ(R Φ⁻¹(z)), where R is a :class:`Rotation`.
-
-    It stirs the open cube and keeps the uniform law on it, because a rotation keeps the standard
-    normal law. Its columns are not orthogonal, unless the angle is a multiple of 90°.
-
-    Parameters
-    ----------
-    angle
-        The rotation's, in radians.
-    """
-
-    def __init__(self, angle: float) -> None:
-        super().__init__(NormalQuantile(), Rotation(angle), Inverse(NormalQuantile()))
-
-
-class BallAutomorphism(Mixing):
-    """The Möbius map of the unit ball onto itself that slides the centre to ``shift``.
-
-    For a shift a, y ↦ ((1 + 2a·y + ‖y‖²)a + (1 − ‖a‖²)y)/(1 + 2a·y + ‖a‖²‖y‖²). It keeps angles.
-
-    Parameters
-    ----------
-    shift
-        A point ``(d,)`` inside the ball.
-
-    Examples
-    --------
-    >>> import torch
-    >>> from orthobook.synthetic import BallAutomorphism
-    >>> BallAutomorphism(torch.tensor([0.5, 0.0]))(torch.tensor([[0.0, 0.0], [1.0, 0.0]]))
-    tensor([[0.5000, 0.0000],
-            [1.0000, 0.0000]])
-    """
-
-    def __init__(self, shift: Tensor) -> None:
-        if shift.ndim != 1 or not shift.norm() < 1:
-            raise ValueError(f"shift must be a point inside the unit ball, not {shift.tolist()}")
-        self.shift = shift
-
-    def __call__(self, z: Tensor) -> Tensor:
-        return _slide(z, self.shift.to(z))[0]
-
-    def inverse(self, x: Tensor) -> Tensor:
-        return _slide(x, -self.shift.to(x))[0]
-
-    def log_det(self, z: Tensor) -> Tensor:
-        return z.shape[-1] * _slide(z, self.shift.to(z))[1].log()
 
 
 class Twist(Mixing):
@@ -85,7 +13,7 @@ class Twist(Mixing):
 
     With S(t) = t²/2 − t³/3 − 1/12 and a = ``strength``, the first pair (x, y) goes to
     (σ(logit x + a·S(y)), σ(logit y − a·S(x))); other coordinates pass through. So it is
-    ``Inverse(Twist())`` that has orthogonal columns.
+    the inverse that has orthogonal columns.
 
     Parameters
     ----------
@@ -124,14 +52,6 @@ class Twist(Mixing):
 
     def _push(self, t: Tensor) -> Tensor:
         return self.strength * (t**2 / 2 - t**3 / 3 - 1 / 12)
-
-
-def _slide(y: Tensor, shift: Tensor) -> tuple[Tensor, Tensor]:
-    """The image of each row, and the factor by which lengths grow there."""
-    common, square = 1 + 2 * y @ shift, y.square().sum(-1)
-    denominator = common + square * (shift @ shift)
-    scale = (1 - shift @ shift) / denominator
-    return ((common + square) / denominator)[..., None] * shift + scale[..., None] * y, scale
 
 
 def _add_to_logit(t: Tensor, amount: Tensor) -> Tensor:

@@ -6,22 +6,14 @@ import torch
 from orthobook import synthetic
 from orthobook.geometry import column_cosines, jacobian
 
-SHIFT = torch.tensor([0.5, -0.2, 0.3], dtype=torch.float64)
 ORTHOGONAL = {
     "rotation": (synthetic.Rotation(0.7), 3),
-    "quantile": (synthetic.NormalQuantile(), 3),
-    "box-muller 2": (synthetic.BoxMuller(), 2),
-    "box-muller 5": (synthetic.BoxMuller(), 5),
-    "tilted shell": (synthetic.Chain(synthetic.Shell(), synthetic.Rotation(1.0)), 3),
-    "ball": (synthetic.BallAutomorphism(SHIFT), 3),
-    "untwist 2": (synthetic.Inverse(synthetic.Twist()), 2),
-    "untwist 4": (synthetic.Inverse(synthetic.Twist(-30.0)), 4),
     "ellipsoidal 3": (synthetic.Ellipsoidal(), 3),
     "ellipsoidal 9": (synthetic.make_mixing(9, "ellipsoidal"), 9),
 }
 SKEWED = {
-    "twist": (synthetic.Twist(), 2),
-    "rotated gaussian": (synthetic.RotatedGaussian(0.7), 3),
+    "twist 2": (synthetic.Twist(), 2),
+    "twist 4": (synthetic.Twist(-30.0), 4),
     "darmois": (synthetic.Darmois(synthetic.Involute()), 2),
     "leaky network": (synthetic.make_mixing(3, "mlp"), 3),
 }
