@@ -17,7 +17,7 @@ export OMP_NUM_THREADS ?= 1
 
 .PHONY: book test lint unit notebooks refresh links address clean
 .PHONY: test-all test-workflows test-browser test-install test-mutations test-colab test-conda
-.PHONY: test-lowest test-slow test-downloads
+.PHONY: test-lowest test-slow test-downloads test-visible
 
 book: $(INSTALLED)
 	$(BIN)/jupyter-book build . $(STRICT)
@@ -43,7 +43,12 @@ notebooks: $(INSTALLED)
 
 # Beyond what `make test` needs, these need git, Chromium and micromamba.
 test-all: test test-workflows test-browser test-install test-mutations test-colab test-conda
-test-all: test-lowest test-slow test-downloads
+test-all: test-lowest test-slow test-downloads test-visible
+
+test-visible: $(INSTALLED)
+	rm -rf _build/visible
+	$(BIN)/python tools/append_solutions.py --visible _build/visible $(CHAPTERS)
+	$(BIN)/pytest --nbval-lax --nbval-current-env --nbval-cell-timeout 600 _build/visible
 
 test-slow: $(INSTALLED)
 	$(BIN)/pytest -m slow

@@ -25,3 +25,14 @@ def test_a_wrong_solution_fails_under_nbval(root, tmp_path):
     nbval = [sys.executable, "-m", "pytest", "--nbval-lax", "--nbval-current-env", "copies"]
     result = subprocess.run(nbval, cwd=tmp_path, capture_output=True, text=True)
     assert "1 failed, 2 passed" in result.stdout
+
+
+def test_a_visible_copy_has_the_solutions_and_no_folded_cell(root, tmp_path):
+    fold = "<details><summary>Solution</summary>\n\n```python\nassert x\n```\n\n</details>"
+    hidden = new_code_cell("x = 2", metadata={"tags": ["hide-input"]})
+    cells = [new_code_cell("x = 1"), hidden, new_markdown_cell(fold)]
+    nbformat.write(new_notebook(cells=cells), tmp_path / "a.ipynb")
+    append = [sys.executable, root / "tools/append_solutions.py", "--visible", "copies", "a.ipynb"]
+    subprocess.run(append, cwd=tmp_path, check=True)
+    copy = nbformat.read(tmp_path / "copies/a.ipynb", 4)
+    assert [cell.source for cell in copy.cells] == ["x = 1", fold, "assert x\n"]
