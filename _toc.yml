@@ -46,6 +46,7 @@ parts:
       - file: book/claims
       - file: book/proofs
       - file: book/small-vaes
+      - file: book/studies
       - file: book/reproducing
       - file: book/datasets
       - file: book/performance

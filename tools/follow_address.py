@@ -10,7 +10,7 @@ from pathlib import Path
 
 from address import Address, configured_address
 from passages import EXTRAS, fill_citation, fill_passages, fill_project, first_cell
-from site_links import own_sites, to_jupyter, to_site, to_source
+from site_links import link_studies, own_sites, to_jupyter, to_site, to_source
 
 TITLE = "# @title Supporting code\n"
 
@@ -41,7 +41,7 @@ def follow_in_notebook(text: str, path: Path, address: Address | None) -> str:
         elif cell["cell_type"] == "code":
             source = fold_on_colab(source, cell["metadata"])
         else:
-            source = to_source(fill_passages(source, address), path, sites)
+            source = link_studies(to_source(fill_passages(source, address), path, sites), path)
             source = to_site(source, path, address.site) if address else to_jupyter(source, path)
         cell["source"] = source.splitlines(True)
     # As nbformat writes it.

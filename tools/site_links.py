@@ -86,3 +86,19 @@ def to_site(text: str, page: Path, site: str) -> str:
     return _LOCAL.sub(
         lambda link: _link(f"{site}/book/{Path(link[1] or page).stem}.html", link[2]), text
     )
+
+
+def link_studies(text: str, page: Path) -> str:
+    """Link the name in "study `name`" and in "`name` study" to its definition.
+
+    A name alone is left as it is, since ``box`` or ``penalty`` may as well be a variable.
+    """
+    studies = jupyter_anchors(page.with_name("studies.md"))
+
+    def link(found: re.Match[str]) -> str:
+        name = found[1] or found[2]
+        return f"[`{name}`](studies.md#{name})" if name in studies else found[0]
+
+    # Code, headings and links match first, and so stay as they are.
+    kept = r"^```(?s:.*?)^```|^#.*|\[[^][]*\]\("
+    return re.sub(rf"(?m){kept}|(?<=\b[Ss]tudy\s)`([\w-]+)`|`([\w-]+)`(?=\sstudy\b)", link, text)

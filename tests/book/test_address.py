@@ -87,6 +87,20 @@ def test_links_reach_one_form_from_any_other(book, make, url, earlier):
     assert make(book, "links").stdout == ""
 
 
+@pytest.mark.parametrize(
+    ("url", "page"), [("none", "studies.md"), (URL, f"{SITE}/book/studies.html")]
+)
+def test_a_name_beside_the_word_study_is_linked_once(book, make, url, page):
+    (book / "book/studies.md").write_text("# The studies\n\n## vae-64\n\n## box\n")
+    kept = "\n\n## The study `box`\n\n`box`, the study `mine`, [the study `box`](https://a.b)"
+    kept += "\n\n```python\nx = 1  # the study `box`\n```"
+    write_chapter(book / "book/03-c.ipynb", "The study `box`, and the `vae-64` study." + kept)
+    make(book, "address", f"URL={url}")
+    linked = f"The study [`box`]({page}#box), and the [`vae-64`]({page}#vae-64) study."
+    assert cells(book, "03-c")[0].source == linked + kept
+    assert make(book, "links").stdout == ""
+
+
 @pytest.mark.parametrize("suffix", ["", "/", ".git"])
 def test_an_address_can_be_given_changed_and_taken_away(book, make, version, suffix):
     without = contents(book)
