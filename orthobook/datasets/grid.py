@@ -58,7 +58,7 @@ class FactorGrid(ABC):
         random_state
             Unused, since the factors determine the image.
         """
-        return self._observe(self._checked(factors))
+        return self.observe(self._checked(factors))
 
     def sample(self, num: int, random_state: Random) -> tuple[Factors, Observations]:
         """Rows of random factors, and their images.
@@ -69,7 +69,7 @@ class FactorGrid(ABC):
             As for :meth:`sample_factors`.
         """
         factors = self.sample_factors(num, random_state)
-        return factors, self._observe(factors)
+        return factors, self.observe(factors)
 
     def sample_observations(self, num: int, random_state: Random) -> Observations:
         """Random images.
@@ -105,15 +105,18 @@ class FactorGrid(ABC):
         if not -len(self) <= index < len(self):
             raise IndexError(f"there is no image {index} among {len(self)}")
         factors = np.array(np.unravel_index(index % len(self), self.factors_num_values), np.int64)
-        return self._observe(factors[None])[0], factors
+        return self.observe(factors[None])[0], factors
 
     def __repr__(self) -> str:
         sizes = dict(zip(self.factor_names, self.factors_num_values, strict=True))
         return f"<{type(self).__name__.lstrip('_')}: {self.observation_shape} images of {sizes}>"
 
     @abstractmethod
-    def _observe(self, factors: Factors) -> Observations:
-        """The images for rows of factors that are known to be in range."""
+    def observe(self, factors: Factors) -> Observations:
+        """The images for rows of factors that are known to be in range. Subclasses write this.
+
+        :meta private:
+        """
 
     def _checked(self, factors: ArrayLike) -> Factors:
         given = np.asarray(factors)
@@ -140,10 +143,10 @@ class _Slice(FactorGrid):
         sizes = [whole.factors_num_values[i] for i in self._free]
         super().__init__([names[i] for i in self._free], sizes, whole.observation_shape)
 
-    def _observe(self, factors: Factors) -> Observations:
+    def observe(self, factors: Factors) -> Observations:
         complete = self._fixed.repeat(len(factors), axis=0)
         complete[:, self._free] = factors
-        return self._whole._observe(complete)
+        return self._whole.observe(complete)
 
     def __repr__(self) -> str:
         return f"<{', '.join(self.factor_names)} of {self._whole!r}>"

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import dataclass
 from math import prod
 from pathlib import Path
 from typing import ClassVar
@@ -19,26 +20,33 @@ Location = str | os.PathLike[str]
 _FORMATS = {".npz": "NumPy", ".h5": "HDF5", ".hdf5": "HDF5"}
 
 
+@dataclass(frozen=True)
+class Source:
+    """Where a published data set is found, and how its files are laid out."""
+
+    factor_names: Sequence[str]
+    folder: str
+    #: The first is the one that is downloaded.
+    file_names: Sequence[str]
+    url: str
+    checksum: str
+    image_arrays: Sequence[str]
+    label_arrays: Sequence[str]
+    binary: bool
+
+
 class PublishedGrid(FactorGrid):
     """A grid that is read from a file in the layout of a published data set, in any order."""
 
-    _factor_names: ClassVar[Sequence[str]]
-    _folder: ClassVar[str]
-    #: The first is the one that is downloaded.
-    _file_names: ClassVar[Sequence[str]]
-    _url: ClassVar[str]
-    _checksum: ClassVar[str]
-    _image_arrays: ClassVar[Sequence[str]]
-    _label_arrays: ClassVar[Sequence[str]]
-    _binary: ClassVar[bool]
+    source: ClassVar[Source]
 
     def __init__(self, path: Location | None = None, *, cache: Location | None = None) -> None:
-        self.path = self._find(path)
+        self.path, source = self._find(path), self.source
         try:
-            with open_array(self.path, self._label_arrays, row_ndim=1) as labels:
-                sizes, self._rows = _index(np.concatenate(list(labels.slabs)), self._factor_names)
+            with open_array(self.path, source.label_arrays, row_ndim=1) as labels:
+                sizes, self._rows = _index(np.concatenate(list(labels.slabs)), source.factor_names)
             folder = cache_folder(cache)
-            self._store = ImageStore(self.path, self._image_arrays, self._binary, folder)
+            self._store = ImageStore(self.path, source.image_arrays, source.binary, folder)
             if self._store.count != len(self._rows):
                 raise DatasetError(f"it has {self._store.count} images, {len(self._rows)} labels")
         except DatasetError as error:
@@ -47,7 +55,7 @@ class PublishedGrid(FactorGrid):
                 f"can't read {self.path} as {name}: {error}. It is truncated, damaged or another "
                 f"file. Check the path, or get a fresh copy with {name}.download()"
             ) from error
-        super().__init__(self._factor_names, sizes, self._store.shape)
+        super().__init__(source.factor_names, sizes, self._store.shape)
 
     @classmethod
     def download(
@@ -55,8 +63,8 @@ class PublishedGrid(FactorGrid):
     ) -> Path:
         """Fetch the official file into its folder under ``root``, and return its path.
 
-        A good copy is kept. A bad one is replaced, but only by a download that has passed
-        the check.
+        Give that path to the class to open it. A good copy is kept. A bad one is replaced, but
+        only by a download that has passed the check.
 
         Parameters
         ----------
@@ -66,33 +74,30 @@ class PublishedGrid(FactorGrid):
             A mirror's address.
         checksum
             For another file in the same layout: "sha256:…" or "md5:…".
-
-        Examples
-        --------
-        >>> from orthobook.datasets import DSprites
-        >>> data = DSprites(DSprites.download("data"))  # doctest: +SKIP
         """
-        url, folder = url or cls._url, _root(root) / cls._folder
-        names = {_FORMATS[Path(name).suffix]: name for name in cls._file_names}
+        source = cls.source
+        url, folder = url or source.url, _root(root) / source.folder
+        names = {_FORMATS[Path(name).suffix]: name for name in source.file_names}
         kind = _FORMATS.get(Path(urlsplit(url).path).suffix.lower(), "")
-        path = folder / names.get(kind, cls._file_names[0])
+        path = folder / names.get(kind, source.file_names[0])
         remedy = f"pass a mirror as url=, or put the file in {folder} yourself"
-        return fetch(url, checksum or cls._checksum, path, remedy, progress=True)
+        return fetch(url, checksum or source.checksum, path, remedy, progress=True)
 
     @classmethod
     def _find(cls, path: Location | None) -> Path:
-        root = _root(path)
-        named = [folder / name for folder in (root / cls._folder, root) for name in cls._file_names]
+        root, source = _root(path), cls.source
+        folders = root / source.folder, root
+        named = [folder / name for folder in folders for name in source.file_names]
         for candidate in [root, *named]:
             if candidate.is_file():
                 return candidate
         missing = named[0] if path is None or root.is_dir() else root
         raise FileNotFoundError(
             f"there is no {missing}. Fetch it with {cls.__name__}.download(), give the file's "
-            f"path, or set DISENTANGLEMENT_LIB_DATA to the folder that holds {cls._folder}/"
+            f"path, or set DISENTANGLEMENT_LIB_DATA to the folder that holds {source.folder}/"
         )
 
-    def _observe(self, factors: Factors) -> Observations:
+    def observe(self, factors: Factors) -> Observations:
         cells = np.ravel_multi_index(tuple(factors.T), self.factors_num_values)
         return self._store.read(self._rows[cells])
 

@@ -2,7 +2,7 @@
 
 from orthobook.datasets import room
 from orthobook.datasets.grid import FactorGrid, Factors, Observations
-from orthobook.datasets.published import PublishedGrid, require_size
+from orthobook.datasets.published import PublishedGrid, Source, require_size
 
 
 class Shapes3D(PublishedGrid):
@@ -27,17 +27,19 @@ class Shapes3D(PublishedGrid):
     Burgess and Kim (2018), *3D Shapes dataset*.
     """
 
-    _factor_names = ("floor_hue", "wall_hue", "object_hue", "scale", "shape", "orientation")
-    _folder = "3dshapes"
-    _file_names = (
-        "3dshapes.h5",
-        "look-at-object-room_floor-hueXwall-hueXobj-hueXobj-sizeXobj-shapeXview-azi.npz",
+    source = Source(
+        factor_names=("floor_hue", "wall_hue", "object_hue", "scale", "shape", "orientation"),
+        folder="3dshapes",
+        file_names=(
+            "3dshapes.h5",
+            "look-at-object-room_floor-hueXwall-hueXobj-hueXobj-sizeXobj-shapeXview-azi.npz",
+        ),
+        url="https://storage.googleapis.com/3d-shapes/3dshapes.h5",
+        checksum="sha256:0a0f6ed98baff276a50f3a081a7434d788da63cb135a98189b2a5b5769be1785",
+        image_arrays=("images",),
+        label_arrays=("labels",),
+        binary=False,
     )
-    _url = "https://storage.googleapis.com/3d-shapes/3dshapes.h5"
-    _checksum = "sha256:0a0f6ed98baff276a50f3a081a7434d788da63cb135a98189b2a5b5769be1785"
-    _image_arrays = ("images",)
-    _label_arrays = ("labels",)
-    _binary = False
 
     @staticmethod
     def imitation(size: int = 64) -> FactorGrid:
@@ -54,7 +56,7 @@ class Shapes3D(PublishedGrid):
 class _Shapes3DImitation(FactorGrid):
     def __init__(self, size: int) -> None:
         size = require_size(size)
-        super().__init__(Shapes3D._factor_names, room.SIZES, (size, size, 3))
+        super().__init__(Shapes3D.source.factor_names, room.SIZES, (size, size, 3))
 
-    def _observe(self, factors: Factors) -> Observations:
+    def observe(self, factors: Factors) -> Observations:
         return room.draw_rooms(factors, self.observation_shape[0])

@@ -109,7 +109,7 @@ class EncodedGrid(FactorGrid):
         self._codes = codes_of(data, encode, every).reshape(*sizes, -1)
         super().__init__(data.factor_names, sizes, self._codes.shape[-1:])
 
-    def _observe(self, factors: NDArray) -> NDArray:
+    def observe(self, factors: NDArray) -> NDArray:
         return self._codes[tuple(factors.T)]
 
 

@@ -22,7 +22,7 @@ class Lookup(FactorGrid):
         with np.load(DATA / "metric_cases.npz") as arrays:
             self.table[tuple(arrays[f"{case}_factors"].T)] = arrays[f"{case}_codes"]
 
-    def _observe(self, factors):
+    def observe(self, factors):
         return self.table[tuple(factors.T)]
 
 
