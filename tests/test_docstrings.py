@@ -1,5 +1,6 @@
 """Every example in the package runs, and every public function names its arguments."""
 
+import code
 import doctest
 import importlib
 import inspect
@@ -51,13 +52,27 @@ def prompt():
     return book["sphinx"]["config"]["copybutton_prompt_text"]
 
 
+def copied_lines(name, prompt):
+    (block,) = re.findall(r"(?m)^ *>>> .*(?:\n *\S.*)*", EXAMPLES[name].docstring)
+    return re.findall(f"(?m)^(?:{prompt})(.*)", textwrap.dedent(block))
+
+
 @pytest.mark.parametrize("name", EXAMPLES)
 def test_one_click_copies_the_examples_code_and_nothing_else(name, prompt):
-    docstring, examples = EXAMPLES[name].docstring, EXAMPLES[name].examples
-    (block,) = re.findall(r"(?m)^ *>>> .*(?:\n *\S.*)*", docstring)
-    copied = re.findall(f"(?m)^(?:{prompt})(.*\n)", textwrap.dedent(block) + "\n")
-    assert "".join(copied) == "".join(example.source for example in examples)
+    examples = EXAMPLES[name].examples
+    source = "".join(example.source for example in examples)
+    assert [line for line in copied_lines(name, prompt) if line] == source.splitlines()
     assert not any(example.exc_msg for example in examples)
+
+
+@pytest.mark.parametrize("name", EXAMPLES)
+def test_a_plain_prompt_reads_the_copied_example(name, prompt):
+    console = code.InteractiveConsole()
+    console.runcode = lambda statement: None
+    console.showsyntaxerror = lambda *_, **__: pytest.fail("end each block with a bare ...")
+    for line in copied_lines(name, prompt):
+        console.push(line)
+    assert not console.push("")
 
 
 @pytest.mark.parametrize("name", FUNCTIONS)

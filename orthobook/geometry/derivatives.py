@@ -58,6 +58,7 @@ def jacobian(function: Callable[[Tensor], Tensor], points: Tensor) -> Tensor:
     >>> from orthobook.geometry import jacobian
     >>> def product_and_sum(z):
     ...     return torch.stack([z[:, 0] * z[:, 1], z[:, 0] + z[:, 1]], dim=1)
+    ...
     >>> jacobian(product_and_sum, torch.tensor([[2.0, 3.0]]))
     tensor([[[3., 2.],
              [1., 1.]]])

@@ -66,6 +66,7 @@ def beta_vae_score(
     >>> data = DSprites.rendered(8).fix(shape=0, scale=5, orientation=0)
     >>> def centre(images):  # of the white pixels, which gives x and y away
     ...     return np.einsum("nij,kij->nk", images[..., 0], np.indices((8, 8)))
+    ...
     >>> beta_vae_score(data, centre, batch_size=8, num_train=20, num_eval=20)
     1.0
 
@@ -124,6 +125,7 @@ def factor_vae_score(
     >>> data = DSprites.rendered(8).fix(shape=0, scale=5, orientation=0)
     >>> def centre(images):  # of the white pixels, which gives x and y away
     ...     return np.einsum("nij,kij->nk", images[..., 0], np.indices((8, 8)))
+    ...
     >>> sizes = dict(batch_size=8, num_train=20, num_eval=20, num_variance_estimate=100)
     >>> factor_vae_score(data, centre, **sizes)
     1.0

@@ -65,6 +65,7 @@ def slider(
     >>> from orthobook.plots import slider
     >>> def draw(figure, slope):
     ...     figure.subplots().axline((0, 0), slope=slope)
+    ...
     >>> slider(draw, [0.5, 1, 2], label="slope", alt="A line through the origin")
     Slider(label='slope')
     """

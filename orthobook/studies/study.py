@@ -35,6 +35,7 @@ class Study:
     >>> from orthobook.studies import Study
     >>> def job(settings, seeds, device):
     ...     return [{"score": settings["dim"] * seed} for seed in seeds]
+    ...
     >>> study = Study("toy", "A product", [{"dim": 2}, {"dim": 3}], 5, job, core_minutes=0)
     >>> study.job(study.cells[1], [0, 1], "cpu")
     [{'score': 0}, {'score': 3}]

@@ -25,6 +25,7 @@ class Mixing(ABC):
     ...     def __call__(self, z): return 2 * z
     ...     def inverse(self, x): return x / 2
     ...     def log_det(self, z): return torch.full_like(z, math.log(2)).sum(-1)
+    ...
     >>> Chain(Double(), Double()).inverse(torch.tensor([4.0, 8.0]))
     tensor([1., 2.])
     """
