@@ -7,6 +7,11 @@ from address import Address
 # Optional dependencies that a chapter may import, and the extra that installs each.
 EXTRAS = {"causallearn": "causal"}
 _COLAB = "The rocket button at the top of a chapter opens it on Colab."
+_SMALL_TORCH = (
+    "\nOn Linux this brings torch's GPU libraries too, which take several GB. The book needs\n"
+    "none of them. For the small CPU build, first run\n"
+    "`pip install torch --index-url https://download.pytorch.org/whl/cpu`.\n"
+)
 _OPENING, _CLOSING = "<!-- address: ", "<!-- /address -->"
 
 
@@ -50,7 +55,7 @@ def fill_passages(markdown: str, address: Address | None) -> str:
     where = "" if address else "\nRun that in the top folder of a clone of the book.\n"
     install = "```bash\npip install {}\n```\n" + where
     passages = {
-        "install": install.format(_requirement(address, [])),
+        "install": install.format(_requirement(address, [])) + _SMALL_TORCH,
         **{extra: install.format(_requirement(address, [extra])) for extra in EXTRAS.values()},
         "colab": f"{_COLAB}\n" if address else "",
         "site": f"[Read it online]({address.site}/). {_COLAB}\n" if address else "",

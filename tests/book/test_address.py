@@ -183,7 +183,7 @@ def test_the_pages_have_buttons_and_promise_them_only_with_an_address(book, make
     buttons = [link["href"] for link in chapter.select(".bd-header-article a[href^=http]")]
     assert buttons == ([f"{colab}/blob/v{version}/book/01-a.ipynb", URL] if url == URL else [])
     assert ("rocket button" in front.article.text) == (url == URL)
-    assert "pip install" in front.article.text
+    assert "pip install" in front.article.text and "CPU build" in front.article.text
     # Sphinx has checked these, which it can't do for links to the site.
     assert len(chapter.select("article p a.internal")) == len(LINKS)
     assert "setup = 1" in chapter.article.text and "@title" not in chapter.article.text

@@ -72,3 +72,15 @@ def test_each_part_of_the_book_has_an_assignment(root):
 def test_the_plan_reads_every_chapter(root):
     plan = PAGE.partition("## The plan")[2].partition("\n## ")[0]
     assert [path.name for path in root.glob("book/*.ipynb") if path.name not in plan] == []
+
+
+def test_each_assignment_is_set_once_its_chapters_are_read():
+    spans = re.findall(r"\*For chapters (\d+) (?:to|and) (\d+)\.\*", PAGE)
+    read, assigned = set(), []
+    for day in re.findall(r"(?m)^\| \d+ \|.*", PAGE):
+        read |= set(map(int, re.findall(r"\((\d\d)-", day)))
+        for number in map(int, re.findall(r"#assignment-(\d+)", day)):
+            first, last = map(int, spans[number - 1])
+            assert set(range(first, last + 1)) <= read, number
+            assigned.append(number)
+    assert assigned == list(range(1, len(spans) + 1))
