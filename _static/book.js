@@ -23,6 +23,30 @@ document.addEventListener("DOMContentLoaded", async () => {
     }
   }
 
+  // A column that has scrolled out of sight is easily missed, so no table scrolls.
+  function fitTables() {
+    const tables = all("table:is(.table, .dataframe):has(thead)");
+    for (const table of tables) {
+      const levels = [...table.tHead.rows].map((row) =>
+        [...row.cells].flatMap((cell) => Array(cell.colSpan).fill(cell.textContent.trim())),
+      );
+      for (const cell of table.querySelectorAll("tbody :is(th, td)")) {
+        const headings = levels.map((level) => level[cell.cellIndex]);
+        cell.dataset.heading = headings.filter(Boolean).join(", ");
+        cell.classList.toggle("words", cell.textContent.length > 12);
+      }
+    }
+    function fit(table) {
+      const tooWide = () => table.offsetWidth > table.parentElement.clientWidth + 1;
+      table.classList.remove("tight", "stacked");
+      table.classList.toggle("tight", tooWide());
+      if (tooWide()) table.classList.replace("tight", "stacked");
+    }
+    // The article's height changes too, as when a fold opens and shows a table.
+    const resizing = new ResizeObserver(() => requestAnimationFrame(() => tables.forEach(fit)));
+    if (tables.length) resizing.observe(article);
+  }
+
   // A printed sentence may wrap. A printout in columns would be scrambled.
   function wrapSentences() {
     for (const output of all(".cell_output pre")) {
@@ -109,5 +133,6 @@ document.addEventListener("DOMContentLoaded", async () => {
   // Formulas have no width until they are set.
   await new Promise((loaded) => addEventListener("load", loaded));
   await window.MathJax?.startup?.promise;
+  fitTables();
   markHiddenEnds();
 });

@@ -43,6 +43,7 @@
     const { overflowX, boxShadow } = getComputedStyle(box);
     if (overflowX === "visible") continue;
     if (onPaper || overflowX === "hidden") report("cut off", box.textContent);
+    else if (box.querySelector("table")) report("table scrolls", box.textContent);
     else if (box.matches("pre") && innerWidth >= 1280) report("code scrolls", box.textContent);
     else if (!box.matches(".more-right") || boxShadow === "none") report("no cue", box.textContent);
   }

@@ -10,9 +10,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
+import pandas as pd
 import pytest
 from bs4 import BeautifulSoup
 from playwright.sync_api import expect, sync_playwright
+
+from orthobook import plots
 
 HTML = Path(__file__).parents[3] / "_build/html"
 SCREENS = {
@@ -321,6 +324,28 @@ def test_a_phone_wraps_a_printed_sentence_and_says_that_the_rest_scrolls(visit, 
     assert faults == []
 
 
+def test_a_phone_shows_each_cell_of_a_wide_table_under_its_headings(visit, origin):
+    columns = pd.MultiIndex.from_product([["before", "after"], ["MCC", "KL", "contrast", "Amari"]])
+    html = plots.table(pd.DataFrame(0.5, ["a flow"], columns), digits=4).html
+    with visit("_static/file.png", "phone") as (page, faults):
+        open_with(page, origin, f'<div class="cell_output"><div class="output">{html}</div></div>')
+        last = page.locator("table.stacked td").last
+        heading = last.evaluate("cell => getComputedStyle(cell, '::before').content")
+        assert heading == '"after, Amari"'
+        faults += inspect(page)
+        page.set_viewport_size(SCREENS["desktop"]["viewport"])
+        expect(page.locator("table.stacked")).to_have_count(0)
+    assert faults == []
+
+
+def test_a_matched_word_is_dark_on_light_in_a_dark_search_result(visit):
+    with visit("search.html?q=twist", "desktop", "dark") as (page, faults):
+        word = page.locator("#search-results a .highlighted").first
+        expect(word).to_have_css("color", "rgb(20, 24, 30)")
+        expect(word).to_have_css("background-color", "rgb(243, 207, 149)")
+    assert faults == []
+
+
 @pytest.mark.parametrize("scheme", ["light", "dark"])
 def test_the_phone_menu_leads_to_a_chapter(visit, scheme):
     with visit("book/intro.html", "phone", scheme) as (page, faults):
@@ -347,6 +372,7 @@ def test_the_phone_menu_leads_to_a_chapter(visit, scheme):
         (f'<p style="overflow: auto">{"x" * 200}</p>', "no cue"),
         (f'<p style="overflow: hidden">{"x" * 200}</p>', "cut off"),
         (f'<div class="cell"><pre>{"x " * 60}</pre></div>', "code scrolls"),
+        (f'<div style="overflow: auto"><table><td>{"x" * 200}</table></div>', "table scrolls"),
         ('<p style="color: #ccc">Faint</p>', "pale text"),
         ("<table><tr><td>0.829</td><td>0.126</td></tr></table>", "crowded cell"),
         ('<details class="hide" style="height: 50px"></details>', "loud fold"),
