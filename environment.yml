@@ -17,6 +17,7 @@ dependencies:
   - platformdirs>=3
   - pooch>=1.8.2
   - pytorch-cpu>=2.6
+  - ripser>=0.6.12
   - scikit-learn>=1.6
   - scipy>=1.13
   - tqdm>=4.66

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
 Array = NDArray[np.float64]
+Mask = NDArray[np.bool_]
 Random = RandomState | Generator | int | None
 _Rows = TypeVar("_Rows", NDArray, Tensor)
 

@@ -1,7 +1,7 @@
 """What can be checked about a fit without labels. Nothing here can prove that it is right."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -76,14 +76,17 @@ class Report:
         "tears", with a chart only: the share of neighbouring rows that it sends far apart, or of
         rows at which a loop shrinks towards a pole.
         "spare codes", "missing codes": how far ``n_components`` is above or below the survey's
-        count, if that is clear. A count above 3 that leaves much unexplained may be too low, and
-        makes no code spare.
+        count, if that is clear.
         "last direction": in a small patch, the spread along the last of ``n_components`` axes, over
         that along the first.
         "units": the widest column's spread over that of column number ``n_components`` by width.
+        "unexplained columns": how many columns the codes say next to nothing of. Among more than
+        32, those that look like noise don't count.
     pair, occupancy
         The two codes with that corner, and the fill of each cell in a grid of their ranks: 10 × 10,
         or coarser under 1,000 rows.
+    notes
+        What the fit decided or left out: the units, columns and rows. They aren't doubts.
     """
 
     verdict: str
@@ -93,13 +96,15 @@ class Report:
     checks: dict[str, Check]
     pair: tuple[int, int]
     occupancy: list[list[float]]
+    notes: tuple[str, ...] = ()
 
     def __str__(self) -> str:
         first, *others = self.reasons or [
             "No verdict promises that the codes are the true factors."
         ]
         also = ["Also:", *(f"- {reason}" for reason in others)] if others else []
-        return "\n".join([f"Verdict on {self.rows:,} rows: {self.verdict}.", first, *also])
+        notes = [f"Note: {note}" for note in self.notes]
+        return "\n".join([f"Verdict on {self.rows:,} rows: {self.verdict}.", first, *also, *notes])
 
 
 def diagnose(
@@ -112,12 +117,13 @@ def diagnose(
     findings: Mapping[str, float] | None = None,
     unexplained: float = 0.0,
     metric: str = "euclidean",
+    missed: Sequence[str] = (),
     loops: int = 0,
 ) -> Report:
     """Judge a fit by its codes ``(N, d)`` and its other values ``(N,)`` on held-out rows.
 
     The first codes are ``loops``, which have no faces and no corners. ``unexplained`` is the
-    survey's residual at its own count.
+    survey's residual at its own count, and ``missed`` names columns that the fit doesn't explain.
     """
     rows, dim = codes.shape
     intervals = codes[:, loops:]
@@ -134,7 +140,7 @@ def diagnose(
     }
     limits = _limits(dim, values.get("face", 0), unexplained)
     checks = {name: Check(value, *limits[name]) for name, value in values.items()}
-    verdict, reasons = _judge(checks, rows, dim, metric)
+    verdict, reasons = _judge(checks, rows, dim, metric, missed)
     if abs(checks["likelihood drop"].value) < 1e-9:
         reasons.append("These are the training rows, which flatter the model. Hold some out.")
     return Report(verdict, tuple(reasons), rows, log_likelihood, checks, pair, occupancy.tolist())
@@ -162,6 +168,7 @@ def _limits(dim: int, face: float, noise: float) -> dict[str, tuple[float, float
         "spare codes": (0.5, None, True),
         "missing codes": (0.5, None, True),
         "units": (5.0, None, True),
+        "unexplained columns": (0.5, None, True),
     }
 
 
@@ -196,21 +203,30 @@ def emptiest_corner(codes: Array) -> tuple[float, tuple[int, int], Array]:
     return float(fill), pair, grids[pair]
 
 
-def _judge(checks: dict[str, Check], rows: int, dim: int, metric: str) -> tuple[str, list[str]]:
+def _judge(
+    checks: dict[str, Check], rows: int, dim: int, metric: str, missed: Sequence[str]
+) -> tuple[str, list[str]]:
     last = []
     if rows < _FEWEST_ROWS:
         last.append(f"Corners and faces can't be judged on fewer than {_FEWEST_ROWS:,} rows.")
         unusable = ("corner", "face") if rows >= _FEWEST_ROWS_FOR_A_MEAN else _OF_THESE_ROWS
         checks = {name: check for name, check in checks.items() if name not in unusable}
     doubted = {name for name, check in checks.items() if check.is_beyond(check.doubt)}
-    advice = _advice({name: check.value for name, check in checks.items()}, doubted, dim, metric)
+    if metric != "euclidean":  # the columns have equal spreads, but for those that hold noise
+        doubted.discard("units")
+    if "missing codes" in doubted:  # the count is clear, so there's no call for fewer
+        doubted.discard("last direction")
+    values = {name: check.value for name, check in checks.items()}
+    advice = _advice(values, doubted, dim, metric, missed)
     reasons = [*dict.fromkeys(advice[name] for name in advice if name in doubted), *last]
     if any(check.is_beyond(check.alarm) for check in checks.values()):
         return FAILING, reasons
     return UNSURE if reasons else QUIET, reasons
 
 
-def _advice(values: dict[str, float], doubted: set[str], dim: int, metric: str) -> dict[str, str]:
+def _advice(
+    values: dict[str, float], doubted: set[str], dim: int, metric: str, missed: Sequence[str]
+) -> dict[str, str]:
     """What each check means if it fails. Causes come before the symptoms that they may explain."""
     count = round(dim - values.get("spare codes", 0) + values.get("missing codes", 0))
     found = f"The survey found {count} factor{'s' * (count != 1)}"
@@ -235,6 +251,10 @@ def _advice(values: dict[str, float], doubted: set[str], dim: int, metric: str) 
         "units": units,
         "spare codes": units if hidden else fewer,
         "missing codes": f"{found}: try more components, n_components={count}.",
+        "unexplained columns": (
+            f"The codes explain next to nothing of {', '.join(missed)}. Drop any that is no "
+            "measurement; for the others, a code is missing."
+        ),
         "tears": (
             "The chart tears neighbouring rows apart. A code or a loop is missing, or the surface "
             "is no product of intervals and loops, as a sphere isn't."

@@ -5,7 +5,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import orthogonal_procrustes
-from scipy.sparse import csgraph, csr_matrix
+from scipy.sparse import csgraph, csr_matrix, eye, triu
 from sklearn.metrics import pairwise_distances_argmin_min
 from sklearn.neighbors import NearestNeighbors
 
@@ -31,6 +31,13 @@ def links(near: Indices, weights: Array | float = 1.0) -> csr_matrix:
     starts = np.arange(0, near.size + 1, near.shape[1])
     entries = np.broadcast_to(weights, near.shape).flatten()
     return csr_matrix((entries, near.flatten(), starts), 2 * near.shape[:1])
+
+
+def differences(graph: csr_matrix) -> csr_matrix:
+    """The matrix that takes a function of the points to its change along each link, once."""
+    starts, ends = triu(graph, 1).nonzero()
+    each = eye(graph.shape[0], format="csr")
+    return each[ends] - each[starts]
 
 
 def lengths(points: Array, near: Indices) -> Array:

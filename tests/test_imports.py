@@ -67,3 +67,4 @@ def test_importing_needs_only_what_colab_ships():
     loaded = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
     assert "orthobook.plots" in loaded
     assert not loaded & {"causallearn", "dask", "distributed", "nflows", "normflows", "sphinx"}
+    assert "ripser" not in loaded

@@ -53,6 +53,7 @@ def codes(unmixer: Any, X: Any, shape: Sequence[int] | None = None) -> Figure:
     if isinstance(X, np.ndarray | pd.DataFrame) and len(X) > _MOST_ROWS:
         X = X.take(np.random.default_rng(0).choice(len(X), _MOST_ROWS, replace=False), axis=0)
     described, found = unmixer.describe(X), np.asarray(unmixer.transform(X))
+    found = found[np.isfinite(found).all(1)]
     loops, count = (described.kind == "loop").to_numpy(), _POINTS if shape is None else _FRAMES
     shares, turn = np.linspace(0.05, 0.95, count), np.linspace(-np.pi, np.pi, count)
     stops = np.where(loops, turn[:, None], np.quantile(found, shares, axis=0))
@@ -62,7 +63,7 @@ def codes(unmixer: Any, X: Any, shape: Sequence[int] | None = None) -> Figure:
     titles = [f"code {code}\nreliability {r:.2f}" for code, r in described.reliability.items()]
     if shape is not None:
         return _frames(sweeps.reshape(*sweeps.shape[:2], *(*shape, 1)[:3]), titles)
-    names = list(getattr(unmixer, "feature_names_in_", range(columns)))
+    names = list(getattr(unmixer, "feature_names_in_", getattr(X, "columns", range(columns))))
     moved = [[names.index(name) for name in own] for own in described["columns"]]
     spreads = unmixer.inverse_transform(found).std(0)
     changes = (sweeps - sweeps[:, :1]) / np.where(spreads > 0, spreads, 1)

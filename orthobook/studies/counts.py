@@ -36,10 +36,11 @@ def _count(settings: dict[str, Any], seed: int, device: str) -> Row:
     true, points = TABLES[settings["data"]][0], _points(settings["data"], settings["points"], seed)
     if settings["method"] == "survey":
         found = survey(points)
+        count = found.count
         return {
             "true": true,
-            "found": found.count,
-            "clear": found.clear,
+            "found": count.factors,
+            "clear": count.clear,
             "loop": bool(found.loops),
         }
     return {"true": true, "found": _RIVALS[settings["method"]](points)}

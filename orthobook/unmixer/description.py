@@ -10,7 +10,8 @@ from scipy.stats import rankdata
 from orthobook.arrays import Array
 from orthobook.neighbours import nearest
 from orthobook.unmixer.model import Model, Record, some
-from orthobook.unmixer.steps.clean import column_spreads, distinct, sketch
+from orthobook.unmixer.reading import Table
+from orthobook.unmixer.steps.rows import column_spreads, distinct, sketch
 
 _COMPARED, _SWEPT = 3000, 24  # rows
 _STOPS, _STOPS_ON_A_LOOP = np.linspace(0.05, 0.95, 7), np.linspace(-np.pi, np.pi, 37)
@@ -18,11 +19,9 @@ _NEIGHBOURS = 5
 _MOST_COLUMNS, _WORTH_NAMING = 5, 0.25  # of the largest move
 
 
-def describe(
-    model: Model, record: Record, rows: Array, names: Sequence[Any], one_unit: bool
-) -> pd.DataFrame:
+def describe(model: Model, record: Record, table: Table, names: Sequence[Any]) -> pd.DataFrame:
     """See ``OrthogonalUnmixer.describe``."""
-    rows = some(rows, _COMPARED)
+    rows, one_unit = table.rows[some(model.usable(table), _COMPARED)], record.metric == "euclidean"
     rows = rows[distinct(rows)[0]]
     if len(rows) <= 2 * _NEIGHBOURS:
         raise ValueError(f"describe needs over {2 * _NEIGHBOURS} different rows, not {len(rows)}")

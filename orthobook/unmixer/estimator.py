@@ -3,6 +3,7 @@
 import dataclasses
 import math
 import os
+from collections.abc import Callable
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -12,26 +13,37 @@ import pandas as pd
 import torch
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from orthobook.arrays import Array
 from orthobook.charts import Chart
 from orthobook.descent import check_device
 from orthobook.diagnostics import Report
 from orthobook.flows import Flows
 from orthobook.flows.metric import METRICS
-from orthobook.unmixer import saving
+from orthobook.neighbours import Indices
+from orthobook.plumbing import warn
+from orthobook.unmixer import idle, saving
 from orthobook.unmixer.description import describe
 from orthobook.unmixer.fitting import fit_model
 from orthobook.unmixer.model import Model, Record
-from orthobook.unmixer.reading import as_frame, check_limit, check_trainable, read_table
+from orthobook.unmixer.reading import Table, as_frame, check_limit, check_trainable, read_table
 from orthobook.unmixer.steps import settings
 from orthobook.unmixer.steps.flow import BASES, Training
+from orthobook.unmixer.steps.strays import Sieve
 
 _SEEDS = 2**32
+_UNITS = {
+    "euclidean": "The columns were taken to share one unit.",
+    "diagonal": "Each column was taken to have a unit of its own.",
+    "full": "Each column was taken to have a unit of its own, and the angles between them unknown.",
+}
 #: What ``_restore`` sets, and so what a pickle leaves to the versioned state.
 _FITTED = (
     *("n_features_in_", "feature_names_in_", "n_components_", "kinds_"),
     *("flows_", "chart_", "candidates_", "counts_", "set_aside_", "_record"),
+    *("metric_", "dropped_", "_sieve"),
 )
 
 
@@ -43,24 +55,29 @@ class OrthogonalUnmixer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
     to their order and a monotone warp of each. A fit that ends without an error is no proof that
     the assumptions hold: see :meth:`diagnose`.
 
-    Don't standardise or whiten the columns first: that changes the angles. If they have no common
-    unit, say so with ``metric``.
+    Give it the table as you logged it. It sets aside the columns that measure nothing and the rows
+    with gaps, settles the units, counts the factors and finds the loops. Don't standardise or
+    whiten the columns first: that changes the angles.
 
     Parameters
     ----------
     n_components
-        The number of factors, at most 16; by default, the number of columns. "auto" counts them, up
-        to 8, and warns if the count is unclear. With fewer factors than columns, a chart first
-        finds coordinates on the surface that holds the data. A loop counts once.
+        The number of factors, at most 16. None or "auto" counts them. That warns if the count is
+        unclear, and refuses a table that may have too many. With fewer factors than columns, a
+        chart first finds coordinates on the surface that holds the data. A loop counts once.
     loops
-        How many of the factors are loops. "auto" looks for them, and can miss one in noisy data.
+        How many of the factors are loops. "auto" looks for them, and can miss a noisy one.
         With 0, any loop is cut open. A loop's code is an angle in radians, from −π to π.
     metric
         How angles are measured. "euclidean" takes the columns as they are. "diagonal" learns a
         unit for each column, and "full" a whole linear map; the more is learned, the less
         orthogonality can decide. With fewer factors than columns, both give every column the same
         spread, unless it is one of many that hold only noise, and then learn a whole linear map of
-        the chart.
+        the chart. "auto" is "euclidean" unless the columns' spreads differ over fivefold. Then it
+        surveys the table both ways, and takes "diagonal" as chapter 17 explains.
+    drop
+        "auto" sets aside IDs, clocks, labels, text, dates, mostly empty columns and pure noise,
+        with a warning. With None, every column is used, and must hold numbers.
     base
         The law of the codes. "box" allows any dependence, and needs sharp edges. "independent"
         allows any marginals. "auto" tries both.
@@ -85,15 +102,20 @@ class OrthogonalUnmixer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
     ----------
     n_components_
         The number of factors.
+    metric_
+        The metric that the fit used.
+    dropped_
+        A dictionary of the columns that were set aside: each one's label, and the reason.
     kinds_
         A list with "loop" or "interval" for each code. The loops come first.
     counts_
         A data frame with each ``count`` of factors that the survey tried, and its ``residual``: how
         far a typical row is from where that many rough codes put it, as a share of the data's
-        spread. The survey counts up to the last that cuts it by 9%. It runs whatever
+        spread. Chapter 14 gives the rule that makes a count of these. The survey runs whatever
         ``n_components`` is. The frame is empty if a loaded file holds no survey.
     flows_
-        The fitted flow, as a stack of one run. It takes the intervals alone, and is None if there
+        The fitted flow, as a stack of one run. Like the chart, it never sees a column that was
+        set aside. It takes the intervals alone, and is None if there
         are none.
     chart_
         The fitted chart, or None if there are as many factors as columns and no loop.
@@ -105,14 +127,12 @@ class OrthogonalUnmixer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         the chosen one, as an MCC. Chapter 14 gives the score's formula. The frame is empty
         with no flow, or if a loaded file holds no candidates.
     set_aside_
-        How many "placeholder" and "isolated" rows were left out, of the 50,000 at most that a fit
-        uses. Placeholders also cause a warning.
+        How many "empty", "placeholder" and "isolated" rows were left out, of the 50,000 at most
+        that a fit uses. The first two kinds cause a warning, and get NaN for their codes.
 
     Notes
     -----
-    It passes scikit-learn's estimator checks, except ``check_estimators_nan_inf`` and
-    ``check_n_features_in_after_fitting``. Those fit tables with fewer than four rows a factor,
-    which it refuses.
+    It passes scikit-learn's estimator checks.
 
     A pickle, or a file of joblib's, opens in every later release. Unlike :meth:`save`, it keeps
     ``set_output`` and any ``random_state``, and opening it can run code.
@@ -134,7 +154,8 @@ class OrthogonalUnmixer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         n_components: int | Literal["auto"] | None = None,
         *,
         loops: int | Literal["auto"] = "auto",
-        metric: str = "euclidean",
+        metric: str = "auto",
+        drop: Literal["auto"] | None = "auto",
         base: str = "auto",
         penalty: float = 1.0,
         random_state: int | np.random.RandomState | np.random.Generator | None = None,
@@ -146,6 +167,7 @@ class OrthogonalUnmixer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         self.n_components = n_components
         self.loops = loops
         self.metric = metric
+        self.drop = drop
         self.base = base
         self.penalty = penalty
         self.random_state = random_state
@@ -162,15 +184,16 @@ class OrthogonalUnmixer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         """
         self._check_parameters()
         frame = as_frame(X)
-        factors = None if self.n_components == "auto" else int(self.n_components or frame.shape[1])
+        factors = None if self.n_components in (None, "auto") else int(self.n_components)
         check_limit(frame.shape[1], factors or 1)
+        dropped = idle.find(frame, factors or 1) if self.drop else []
+        table = read_table(idle.without(frame, dropped))
         loops = None if self.loops == "auto" else int(self.loops)
-        if loops and loops > (most := min(factors or settings.MOST_COUNTED, frame.shape[1] - 1)):
+        if loops and loops > (most := min(factors or settings.MOST_COUNTED, len(table.labels) - 1)):
             raise ValueError(
                 f"loops={loops}, but at most {most} can be: each is one of the n_components, and "
                 "the table needs more columns than loops."
             )
-        table = read_table(frame)
         check_trainable(table, factors)
         # scikit-learn has rules for the columns' names too: try them on a spare estimator.
         validate_data(OrthogonalUnmixer(), frame, skip_check_array=True)
@@ -178,54 +201,76 @@ class OrthogonalUnmixer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         shared = ("metric", "penalty", "steps", "device", "compiled")
         bases = BASES if self.base == "auto" else [self.base]
         training = Training(bases=bases, **{name: getattr(self, name) for name in shared})
-        fit = fit_model(table, factors, loops, self._seed(), training, self.progress)
+        seed = self._seed()
+        if dropped:
+            warn(f"{idle.sentence(dropped)} To use every column, say drop=None.")
+        model, record, count = fit_model(table, factors, loops, seed, training, self.progress)
         validate_data(self, frame, skip_check_array=True)
-        self._adopt(*fit)
+        self._adopt(model, dataclasses.replace(record, idle=dropped), count)
         return self
 
     def transform(self, X: ArrayLike) -> NDArray[np.float64]:
         """The codes of each row. Their order, signs and scales mean nothing, nor does a
         loop's zero.
+
+        ``X`` has the columns that :meth:`fit` had, those that were set aside too. A row with an
+        empty cell or a placeholder keeps its place, and gets NaN for its codes.
         """
-        rows = self._observations(X)
-        return _checked(self._model.transform(rows))
+        table = self._table(X)
+        return _on_rows(self._model.transform, table, self._model.usable(table), self.n_components_)
 
     def inverse_transform(self, X: ArrayLike) -> NDArray[np.float64]:
-        """The observation that has each row of codes; with a chart, the one on its surface."""
+        """The observation that has each row of codes; with a chart, the one on its surface.
+
+        A column that was set aside gets NaN, or its median if it was constant or noise.
+        """
         check_is_fitted(self)
-        codes = read_table(X).rows
-        if codes.shape[1] != self.n_components_:
-            raise ValueError(f"X has {codes.shape[1]} columns, not {self.n_components_} codes")
-        return _checked(self._model.inverse_transform(codes))
+        codes = read_table(X)
+        if (given := len(codes.labels)) != self.n_components_:
+            raise ValueError(f"X has {given} columns, not {self.n_components_} codes")
+        whole, columns = np.flatnonzero(~codes.gappy), self.n_features_in_ - len(self._record.idle)
+        decoded = _on_rows(self._model.inverse_transform, codes, whole, columns)
+        return idle.put_back(decoded, self._record.idle)
 
     def score_samples(self, X: ArrayLike) -> NDArray[np.float64]:
-        """The model's log-density of each row, in nats.
+        """The model's log-density of each row, in nats; NaN for one with an empty cell.
 
         With a chart it is the density on the surface, at the point nearest to the row. It then
         ignores the distance to that point, and can't compare two values of ``n_components``.
         A loop's angle is taken for uniform, and for independent of the other codes. With a loop
         and as many factors as columns, a row beyond the chart's reach gets almost no density.
         """
-        rows = self._observations(X)
-        return _checked(self._model.log_prob(rows))
+        table = self._table(X)
+        return _on_rows(self._model.log_prob, table, np.flatnonzero(~table.gappy), 1)[:, 0]
 
     def score(self, X: ArrayLike, y: None = None) -> float:
-        """The mean of :meth:`score_samples`. It measures the fit, not the recovery of factors."""
-        return float(self.score_samples(X).mean())
+        """The mean of :meth:`score_samples`, over the rows with no empty cell or placeholder.
+
+        It measures the fit, not the recovery of factors.
+        """
+        usable = self._usable(self._table(X))
+        return float(self.score_samples(X)[usable].mean())
 
     def diagnose(self, X: ArrayLike) -> Report:
         """Look for signs of failure, without labels. No verdict promises recovery.
 
-        Give it rows that :meth:`fit` hasn't seen. It uses up to 20,000 of them.
+        Give it rows that :meth:`fit` hasn't seen. It uses up to 20,000 of them, and none with an
+        empty cell or a placeholder.
         """
-        rows = self._observations(X)
-        return self._model.diagnose(rows, self._record, self.metric)
+        table = self._table(X)
+        usable = self._usable(table)
+        report = self._model.diagnose(table.rows, usable, self._record)
+        notes = [idle.sentence(self._record.idle)] if self._record.idle else []
+        notes.append(_UNITS[self.metric_])
+        if left_out := len(table.rows) - len(usable):
+            notes.append(f"Left out {left_out:,} row(s) with an empty cell or a placeholder.")
+        return dataclasses.replace(report, notes=tuple(notes))
 
     def describe(self, X: ArrayLike) -> pd.DataFrame:
         """What each code does to rows like ``X``: a data frame with a row for each code.
 
         It moves one code from its 5th to its 95th percentile, or once round its loop, and decodes.
-        It uses up to 3,000 rows.
+        It uses up to 3,000 rows, and none with an empty cell or a placeholder.
 
         Returns
         -------
@@ -238,9 +283,11 @@ class OrthogonalUnmixer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
             and the other candidates found it too. It ranks the codes of one fit, and is no
             probability. With no other candidates on record, the neighbours alone decide.
         """
-        rows = self._observations(X)
-        names = list(getattr(self, "feature_names_in_", range(self.n_features_in_)))
-        return describe(self._model, self._record, rows, names, self.metric == "euclidean")
+        table = self._table(X)
+        labels = as_frame(X).columns.tolist()
+        names = list(getattr(self, "feature_names_in_", labels))
+        kept = [names[j] for j in idle.kept(len(names), self._record.idle)]
+        return describe(self._model, self._record, table, kept)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the fitted estimator to one file of plain arrays, for :meth:`load`.
@@ -268,6 +315,11 @@ class OrthogonalUnmixer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
             unmixer._restore(header, parts)
         return unmixer
 
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
     def __getstate__(self) -> dict[str, Any]:
         if not hasattr(self, "flows_"):
             return dict(vars(self))
@@ -290,24 +342,27 @@ class OrthogonalUnmixer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
             "names": list(getattr(self, "feature_names_in_", [])),
             "factors": self.n_components_,
             "loops": self._model.loops,
+            "sieve": self._sieve is not None,
             "record": dataclasses.asdict(self._record),
         }
-        models = {"flows": self.flows_, "chart": self.chart_}
+        models = {"flows": self.flows_, "chart": self.chart_, "sieve": self._sieve}
         return header, {name: model.state() for name, model in models.items() if model}
 
     def _restore(self, header: dict[str, Any], parts: saving.Parts) -> None:
-        header = saving.migrated(header)
+        header = saving.migrated(header, self.metric)
         self.n_features_in_, factors = header["columns"], header["factors"]
         if header["names"]:
             self.feature_names_in_ = np.array(header["names"], dtype=object)
-        loops = header["loops"]
-        chart = Chart.from_state(parts["chart"]) if loops or factors < header["columns"] else None
+        loops, record = header["loops"], Record(**header["record"])
+        charted = loops or factors < header["columns"] - len(record.idle)
+        chart = Chart.from_state(parts["chart"]) if charted else None
         flows = Flows.from_state(parts["flows"]) if loops < factors else None
-        self._adopt(Model(flows, chart), Record(**header["record"]), factors)
+        sieve = Sieve.from_state(parts["sieve"]) if header.get("sieve") else None
+        self._adopt(Model(flows, chart, sieve), record, factors)
 
     @property
     def _model(self) -> Model:
-        return Model(self.flows_, self.chart_)
+        return Model(self.flows_, self.chart_, self._sieve)
 
     @property
     def _n_features_out(self) -> int:
@@ -318,14 +373,23 @@ class OrthogonalUnmixer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         self.kinds_ = ["loop"] * model.loops + ["interval"] * (factors - model.loops)
         self.candidates_, self.set_aside_ = pd.DataFrame(record.candidates), record.set_aside
         self.counts_ = pd.DataFrame(enumerate(record.residuals, 1), columns=["count", "residual"])
-        self._record = record
+        self.metric_, self._record, self._sieve = record.metric, record, model.sieve
+        self.dropped_ = {column["label"]: column["reason"] for column in record.idle}
 
-    def _observations(self, X: ArrayLike) -> NDArray[np.float64]:
+    def _table(self, X: ArrayLike) -> Table:
         check_is_fitted(self)
-        if hasattr(X, "columns"):  # a column that shouldn't be there explains more than its content
-            frame = validate_data(self, as_frame(X), skip_check_array=True, reset=False)
-            return read_table(frame).rows
-        return validate_data(self, read_table(X).rows, skip_check_array=True, reset=False)
+        frame = as_frame(X)
+        named = frame if hasattr(X, "columns") else np.broadcast_to(0.0, frame.shape)
+        validate_data(self, named, skip_check_array=True, reset=False)
+        return read_table(idle.without(frame, self._record.idle))
+
+    def _usable(self, table: Table) -> Indices:
+        if not len(usable := self._model.usable(table)):
+            raise ValueError(
+                "Every row of X has an empty cell or a placeholder, or lies far from the rows that "
+                "were fitted. Have the units changed?"
+            )
+        return usable
 
     def _check_parameters(self) -> None:
         factors, loops, penalty, steps = self.n_components, self.loops, self.penalty, self.steps
@@ -342,9 +406,11 @@ class OrthogonalUnmixer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
             raise ValueError(f"penalty must be a finite number of 0 or more, not {penalty!r}")
         if not (isinstance(steps, Integral) and steps >= 0):
             raise ValueError(f"steps must be an integer of 0 or more, not {steps!r}")
-        for name, choices in {"metric": METRICS, "base": ("auto", *BASES)}.items():
+        for name, choices in {"metric": ("auto", *METRICS), "base": ("auto", *BASES)}.items():
             if not isinstance(value := getattr(self, name), str) or value not in choices:
                 raise ValueError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
+        if not (self.drop is None or isinstance(self.drop, str) and self.drop == "auto"):
+            raise ValueError(f'drop must be "auto" or None, not {self.drop!r}')
         check_device(self.device)
 
     def _seed(self) -> int:
@@ -361,10 +427,17 @@ class OrthogonalUnmixer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         )
 
 
-def _checked(results: NDArray[np.float64]) -> NDArray[np.float64]:
-    if (lost := np.isnan(results.reshape(len(results), -1)).any(1)).any():
+def _on_rows(
+    function: Callable[[Array], Array], table: Table, rows: Indices, width: int
+) -> NDArray[np.float64]:
+    """The function's results in those rows, and NaN in the others."""
+    results = np.full((len(table.rows), width), np.nan)
+    if len(rows):
+        given = table.rows if len(rows) == len(table.rows) else table.rows[rows]
+        results[rows] = function(given).reshape(len(rows), width)
+    for lost in rows[np.isnan(results).any(1)[rows]][:1]:
         raise ValueError(
-            f"row {lost.argmax()} of X, counting from 0, lies so far from the training rows that "
-            "the model overflows. Repair or drop it."
+            f"{table.row_name(lost)} of X lies so far from the training rows that the model "
+            "overflows. Repair or drop it."
         )
     return results

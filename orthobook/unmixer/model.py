@@ -6,12 +6,16 @@ from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from orthobook.arrays import Array
 from orthobook.charts.chart import Chart, log_volume, loop_geometry, loop_radii
 from orthobook.diagnostics import Report, diagnose, typical
 from orthobook.flows import Flows
-from orthobook.unmixer.steps.survey import last_fall
+from orthobook.neighbours import Indices
+from orthobook.unmixer.reading import Table
+from orthobook.unmixer.steps.counting import last_fall
+from orthobook.unmixer.steps.strays import Sieve
 
 _MOST_ROWS_JUDGED, _MOST_ROWS_SCORED = 20_000, 1000
 _REACHED = 1e-4  # of the data's spread
@@ -27,10 +31,17 @@ class Record:
     set_aside: dict[str, int]
     #: Measurements for the report that only the fit could make.
     findings: dict[str, float]
+    #: The one that the fit used, which is never "auto".
+    metric: str
     #: The survey's residual at each count from 1.
     residuals: list[float] = field(default_factory=list)
     #: For each code, its rank correlation with its match in each of the other candidates.
     agreements: list[list[float]] = field(default_factory=list)
+    #: The labels of the first few columns that the fit leaves unexplained.
+    missed: list[str] = field(default_factory=list)
+    #: For each column that was set aside: its ``position``, ``label`` and ``reason``, and the
+    #: ``fill`` that decoding gives it, if any.
+    idle: list[dict[str, Any]] = field(default_factory=list)
 
     @property
     def unexplained(self) -> float:
@@ -40,17 +51,23 @@ class Record:
 
 @dataclass(frozen=True)
 class Model:
-    """Its methods take checked rows.
+    """Its methods take finite rows, without the columns that were set aside.
 
     The chart's loops come first, and pass by the flow. If all the codes are loops, there is none.
     """
 
     flows: Flows | None
     chart: Chart | None
+    sieve: Sieve | None = None
 
     @property
     def loops(self) -> int:
         return len(loop_radii(self.chart))
+
+    def usable(self, table: Table) -> Indices:
+        """The rows with no empty cell and no placeholder."""
+        caught = self.sieve.catches(table.rows) if self.sieve else False
+        return np.flatnonzero(~(table.gappy | caught))
 
     def transform(self, rows: Array) -> Array:
         return self._codes(self._coordinates(rows))
@@ -65,12 +82,12 @@ class Model:
     def log_prob(self, rows: Array) -> Array:
         return self._log_prob(rows, self._coordinates(rows))
 
-    def typical_score(self, rows: Array) -> float:
-        return typical(self.log_prob(some(rows, _MOST_ROWS_SCORED)))
+    def typical_score(self, rows: Array, usable: Indices) -> float:
+        return typical(self.log_prob(rows[some(usable, _MOST_ROWS_SCORED)]))
 
-    def diagnose(self, rows: Array, record: Record, metric: str) -> Report:
-        are_its_own = math.isclose(self.typical_score(rows), record.log_likelihood)
-        rows = some(rows, _MOST_ROWS_JUDGED)
+    def diagnose(self, rows: Array, usable: Indices, record: Record) -> Report:
+        are_its_own = math.isclose(self.typical_score(rows, usable), record.log_likelihood)
+        rows = rows[some(usable, _MOST_ROWS_JUDGED)]
         points = self._coordinates(rows)
         log_probs = self._log_prob(rows, points)
         return diagnose(
@@ -81,7 +98,9 @@ class Model:
             residuals=None if self.chart is None else self.chart.residual(rows).numpy(),
             findings=record.findings,
             unexplained=record.unexplained,
-            metric=metric,
+            # After a chart, a diagonal metric is learned as a full one.
+            metric="full" if self.chart and record.metric == "diagonal" else record.metric,
+            missed=record.missed,
             loops=self.loops,
         )
 
@@ -110,7 +129,7 @@ class Model:
         return rows if self.chart is None else self.chart.transform(rows).numpy()
 
 
-def some(rows: Array, most: int) -> Array:
+def some(rows: NDArray[Any], most: int) -> NDArray[Any]:
     """All the rows, or a fixed random choice of them if they are many."""
     if len(rows) <= most:
         return rows

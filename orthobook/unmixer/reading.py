@@ -1,6 +1,8 @@
 """Turn a user's table into numbers, or say which column is in the way."""
 
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import combinations
 from typing import Any
 
@@ -11,6 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import sparse, stats
 from torch import Tensor
 
+from orthobook.arrays import Mask, in_slabs
 from orthobook.plumbing import warn
 
 MOST_FACTORS = 16
@@ -19,17 +22,31 @@ _ADVISED_ROWS_A_FACTOR = 100
 _ADVISED_LEVELS = 10
 _FLAT = 1e-5  # a relative thickness; float32's rounding alone makes a flat table about 1e-7 thick
 _SQUARABLE = 1e-150, 1e150
-_ROWS_SEARCHED_FOR_IDS = 1000, 10_000  # in a wide table, and in a narrow one
-_UNIX_SECONDS = 1e9, 2.5e9  # from 2001 to 2049
+#: A number as people write it: with commas, a currency before it, or a unit after it.
+_NUMERAL = re.compile(r"\s*[^\w\s]{0,2}\s*\d[\d, ]*(\.[\d,]*)?([eE][-+]?\d+)?(\D*|\s\D.*)")
+_MOST_WORDS = 16
+_CATEGORIES, _DATES, _WORDS = "holds categories", "holds dates or times", "holds text"
 _FEWER_FACTORS = "Drop it, or set n_components below the number of columns."
 
 
 @dataclass(frozen=True)
 class Table:
-    """Finite float64 ``rows``, and what to call each column in a message."""
+    """Float64 ``rows``, with NaN for an empty cell, and what to call each column and row."""
 
     rows: NDArray[np.float64]
     labels: list[str]
+    index: pd.Index
+
+    @cached_property
+    def gappy(self) -> Mask:
+        """Which rows have an empty cell."""
+        return np.concatenate([np.isnan(slab).any(1) for slab in in_slabs(self.rows)])
+
+    def row_name(self, position: int) -> str:
+        return f"row {self.index[[position]].tolist()[0]!r}"
+
+    def take(self, rows: NDArray[np.intp]) -> "Table":
+        return replace(self, rows=self.rows[rows], index=self.index[rows])
 
 
 def read_table(X: ArrayLike) -> Table:
@@ -47,35 +64,49 @@ def read_table(X: ArrayLike) -> Table:
         rows = np.empty(frame.shape)
         for position, (_, column) in enumerate(frame.items()):
             rows[:, position] = _as_numbers(column, labels[position])
-    if not (finite := np.isfinite(rows)).all():
-        column = finite.all(0).argmin()
-        bad = np.flatnonzero(~finite[:, column])
-        fault = "a missing value (NaN)" if np.isnan(rows[bad[0], column]) else "infinity"
-        raise ValueError(
-            f"{labels[column]} has {fault} in row {bad[0]}, counting from 0; "
-            f"{len(bad)} of its {len(rows)} values aren't finite. Drop or repair those rows."
-        )
-    return Table(rows, labels)
+    table = Table(rows, labels, frame.index)
+    if (infinite := np.isinf(rows)).any():
+        row, at = np.argwhere(infinite)[0]
+        raise ValueError(f"{labels[at]} has infinity in {table.row_name(row)}. Repair or drop it.")
+    return table
+
+
+def not_numbers(frame: pd.DataFrame) -> dict[int, str]:
+    """The positions of the columns of dates, categories or words, and what each holds.
+
+    Numbers that were read as text are none of these, and :func:`read_table` says why they were.
+    """
+    kinds = {
+        j: _kind(frame.iloc[:, j]) for j, own in enumerate(frame.dtypes) if own.kind not in "iuf"
+    }
+    return {j: kind for j, kind in kinds.items() if kind in (_CATEGORIES, _DATES, _WORDS)}
 
 
 def check_trainable(table: Table, factors: int | None) -> None:
-    """Refuse a table that can't work, and warn of a doubtful one. None is a count still unknown."""
+    """Refuse a table that can't work. None is a count still unknown."""
     check_size(len(table.rows), table.rows.shape[1], factors or 1)
-    _check_ids(table)
     _check_magnitude(table)
-    if factors:
-        check_count(table, factors)
 
 
-def check_count(table: Table, factors: int) -> None:
-    """With more columns than factors, a column may be constant or repeat another, as pixels do."""
-    if factors == table.rows.shape[1]:
-        _check_levels(table)
-        _check_copies(table)
-        _check_sums(table)
-    if len(table.rows) < _ADVISED_ROWS_A_FACTOR * factors:
+def check_square(table: Table) -> None:
+    """With fewer factors than columns, a column may be constant or repeat another, as pixels do."""
+    _check_levels(table)
+    _check_copies(table)
+    _check_sums(table)
+
+
+def check_rows_left(rows: int, factors: int, remarks: list[str]) -> None:
+    if rows < FEWEST_ROWS_A_FACTOR * factors:
+        raise ValueError(
+            f"Too few rows: {rows} are left. {' '.join(remarks)} Fill those values in, or drop the "
+            "columns that have them."
+        )
+
+
+def warn_of_few_rows(rows: int, factors: int) -> None:
+    if rows < _ADVISED_ROWS_A_FACTOR * factors:
         warn(
-            f"{len(table.rows)} rows are few for {factors} factors: below about "
+            f"{rows} rows are few for {factors} factors: below about "
             f"{_ADVISED_ROWS_A_FACTOR} rows a factor, expect the codes to depend on chance."
         )
 
@@ -104,24 +135,38 @@ def as_frame(X: ArrayLike) -> pd.DataFrame:
     return pd.DataFrame(native, copy=False)
 
 
+def _kind(column: pd.Series) -> str | None:
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return _CATEGORIES
+    if pd.api.types.infer_dtype(column).startswith(("date", "time", "period")):
+        return _DATES
+    filled = column.dropna().iloc[:1000].tolist()
+    words = [cell for cell in filled if isinstance(cell, str) and cell.strip()]
+    wordy = sum(not _NUMERAL.fullmatch(word) for word in words) > len(filled) / 2
+    # Labels may look like numbers with a unit, as "1a" does. But there are few of them.
+    few = len(words) > len(filled) / 2 and len(set(words)) <= min(_MOST_WORDS, len(words) / 4)
+    return _WORDS if wordy or few else None
+
+
 def _as_numbers(column: pd.Series, label: str) -> NDArray[np.float64]:
     if column.dtype.kind in "biuf":
         return column.to_numpy(np.float64, na_value=np.nan)
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        raise ValueError(f"{label} is categorical, and factors must be continuous. Drop it.")
-    kind = pd.api.types.infer_dtype(column)
-    if kind.startswith(("date", "time", "period")):
-        raise ValueError(
-            f"{label} holds dates or times. Drop it, or convert it to a number in a unit of "
-            "your choice."
-        )
-    if kind == "complex":
+    if (kind := _kind(column)) in (_CATEGORIES, _DATES):
+        raise ValueError(f"{label} {kind}, and not measurements. Drop it, or convert it.")
+    if pd.api.types.infer_dtype(column) == "complex":
         raise ValueError(f"Complex data not supported: split {label} into two real columns.")
-    words = column[[isinstance(value, str | bytes) for value in column]]
-    if len(words):
-        # One stray word makes pandas read a whole column of numbers as text: show that word.
-        example = words.iloc[pd.to_numeric(words, errors="coerce").isna().argmax()]
-        raise ValueError(f"{label} holds text, such as {example!r}. Drop it, or convert it.")
+    text = np.array([isinstance(value, str | bytes) for value in column])
+    if text.any():
+        # A cell that holds only spaces is empty. One stray word makes pandas read a whole column
+        # of numbers as text: show that word.
+        column = column.astype(object).mask([str(value).strip() == "" for value in column])
+        numbers = pd.to_numeric(column, errors="coerce")
+        for row, word in column[(numbers.isna() & column.notna()).to_numpy()][:1].items():
+            cure = "Repair it, or name it in read_csv's na_values."
+            if "," in str(word):
+                cure = 'Tell read_csv what a comma means: decimal="," or thousands=",".'
+            raise ValueError(f"{label} holds text, such as {word!r} in row {row!r}. {cure}")
+        column = numbers
     try:
         return column.to_numpy(object, na_value=np.nan).astype(np.float64)
     except (TypeError, ValueError) as error:
@@ -129,66 +174,25 @@ def _as_numbers(column: pd.Series, label: str) -> NDArray[np.float64]:
 
 
 def check_limit(columns: int, factors: int) -> None:
-    """It needs only the shape, so images that lack ``n_components`` are refused unread."""
+    """It needs only the shape, so images are refused unread."""
     if factors > max(columns, 1):
         raise ValueError(f"n_components={factors}, but X has only {columns} columns.")
     if factors > MOST_FACTORS:
         raise ValueError(
             f"{factors} factors are more than the limit of {MOST_FACTORS}. Set n_components to "
-            f'the number of factors behind these {columns} columns, or to "auto".'
+            f"the number of factors behind these {columns} columns, or leave it out."
         )
 
 
-def check_size(rows: int, columns: int, factors: int, placeholders: int = 0) -> None:
+def check_size(rows: int, columns: int, factors: int) -> None:
     if columns < 2:
         raise ValueError("X has 1 feature(s), and there is nothing to unmix in fewer than 2.")
     check_limit(columns, factors)
-    if rows < FEWEST_ROWS_A_FACTOR * factors and placeholders:
-        raise ValueError(
-            f"Too few rows: {rows} are left without the {placeholders:,} that hold a placeholder. "
-            "Fill those values in, or drop the columns that have them."
-        )
     if rows < FEWEST_ROWS_A_FACTOR * factors:
         raise ValueError(
             f"Too few rows: X has {rows} sample(s) of {columns} columns. {factors} factor(s) need "
             f"at least {FEWEST_ROWS_A_FACTOR * factors}, and a useful fit needs hundreds."
         )
-
-
-def _check_ids(table: Table) -> None:
-    """Only a warning: an uneven clock can't be told from a measurement that the rows follow."""
-    searched = np.clip(2**20 // table.rows.shape[1], *_ROWS_SEARCHED_FOR_IDS)
-    sample = np.asfortranarray(table.rows[:: -(-len(table.rows) // searched)])
-    least = np.maximum(sample.max(0), -sample.min(0)).min()
-    signs = zip(table.labels, (_sign_of_id(column, least) for column in sample.T), strict=True)
-    if found := [f"{label} {sign}" for label, sign in signs if sign]:
-        more = f"; and likewise {len(found) - 5} more" if len(found) > 5 else ""
-        warn(
-            f"{'; '.join(found[:5])}{more}. An ID or a time spoils the fit: drop it. "
-            "A measurement that the table is sorted by can stay."
-        )
-
-
-@np.errstate(over="ignore", invalid="ignore")  # huge values have a check of their own
-def _sign_of_id(column: NDArray[np.float64], least: float) -> str | None:
-    """``least`` is the magnitude of the table's smallest column, which a Unix time dwarfs."""
-    steps, ordered = np.diff(column), np.sort(column)
-    if (steps == 1).all():
-        return "counts the rows"
-    # Ties are allowed, and so are a few late rows, or the restart where two files were joined.
-    rises, falls = (steps > 0).sum(), (steps < 0).sum()
-    if max(rises, falls) >= max(_ADVISED_LEVELS, 20 * min(rises, falls)):
-        return f"{'rises' if rises > falls else 'falls'} from row to row"
-    # These two outlast a shuffle. Of n random values, the closest two are some n times closer
-    # than is typical; they keep 60 times that distance in less than one table in a billion.
-    gaps = np.diff(ordered)
-    if gaps.min() * len(gaps) > 60 * np.median(gaps):
-        return "has a value of its own for each row, at regular steps"
-    for per_second in 1, 1e3, 1e6, 1e9:
-        first, last = ordered[[0, -1]] / per_second
-        if _UNIX_SECONDS[0] < first < last - 60 and last < _UNIX_SECONDS[1] and least < first / 100:
-            return "has the values of a Unix time"
-    return None
 
 
 def _check_levels(table: Table) -> None:
@@ -207,7 +211,7 @@ def _check_levels(table: Table) -> None:
 
 
 def _check_magnitude(table: Table) -> None:
-    widths = np.ptp(table.rows, axis=0)
+    widths = np.nan_to_num(np.fmax.reduce(table.rows) - np.fmin.reduce(table.rows))
     widest = widths.argmax()
     if widths[widest] == 0:
         raise ValueError("Every column of X is constant.")

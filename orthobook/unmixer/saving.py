@@ -1,8 +1,8 @@
 """The saved file: a NumPy ``.npz`` archive of plain arrays, so that loading runs no code.
 
 The array ``header`` holds JSON: ``format``, ``version``, and the estimator's own entries. The
-others are named ``flows/NAME`` and ``chart/NAME``, for those that the fit has. They hold the
-weights as they are used, and every number that the function depends on.
+others are named ``flows/NAME``, ``chart/NAME`` and ``sieve/NAME``, for those that the fit has.
+They hold the weights as they are used, and every number that the function depends on.
 
 A pickle holds the same header and arrays, so one migration serves both.
 """
@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 
 from orthobook.plumbing import replacing
 
-FORMAT, VERSION = "orthobook unmixer", 3
+FORMAT, VERSION = "orthobook unmixer", 4
 
 Parts = dict[str, dict[str, NDArray[Any]]]
 
@@ -60,16 +60,18 @@ def check_version(version: object, source: str) -> None:
         )
 
 
-def migrated(header: dict[str, Any]) -> dict[str, Any]:
+def migrated(header: dict[str, Any], metric: str) -> dict[str, Any]:
     """A header of any version, as the present one. Flows and charts migrate their own arrays.
 
-    The record's defaults stand in for any entries that it lacks.
+    The record's defaults stand in for any entries that it lacks. Before version 4, a fit's metric
+    was the estimator's parameter ``metric``, if it had one.
     """
     if header["version"] == 1:
         score = header["training_log_likelihood"]
         record = {"log_likelihood": score, "candidates": [], "set_aside": {}, "findings": {}}
         header = header | {"record": record}
-    return {"loops": 0} | header
+    metric = "euclidean" if metric == "auto" else metric
+    return {"loops": 0} | header | {"record": {"metric": metric} | header["record"]}
 
 
 def take_unversioned_fit(attributes: dict[str, Any]) -> tuple[dict[str, Any], Parts]:

@@ -40,6 +40,7 @@ def flat(rows):
 def fit_chart(x, dim, seed=0, steps=settings.CHART_STEPS):
     """The estimator's chart. A full survey would get so many ``steps``, and a small one fewer."""
     options = dict(loops=0, base="box", steps=1, compiled=False, progress=False)
+    options |= dict(metric="euclidean", drop=None)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(settings, "CHART_STEPS", steps)
         return OrthogonalUnmixer(dim, random_state=seed, **options).fit(x).chart_

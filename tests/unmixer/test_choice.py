@@ -100,8 +100,9 @@ def test_rival_starts_recover_skewed_factors_on_a_wide_arc_despite_a_wild_row():
     x, z = hard_sample(12_000, seed=0, marginal="skewed", arc=180)
     x[0] = 1e9
     rows, rng = x[:10_000].numpy(), np.random.default_rng(0)
-    with pytest.warns(UserWarning, match="Set aside 1 of"):
-        seen, held_out = split(rows[clean(read_table(rows), rng).chosen], rng)
+    cleaned = clean(read_table(rows), rng)
+    assert cleaned.set_aside["placeholder"] == 1
+    seen, held_out = split(rows[cleaned.chosen], rng)
     near = nearest(seen[: settings.SURVEYED_IF_SQUARE].numpy(), settings.NEIGHBOURS)
     training = Training(penalty=1.0, steps=settings.RECIPE.steps, device="cpu", compiled=True)
     with Progress(False) as progress:

@@ -3,7 +3,13 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from orthobook.unmixer.steps.clean import column_spreads, distinct, find_strays, spread_ties
+from orthobook.datasets import scenes
+from orthobook.unmixer.steps.rows import column_spreads, distinct, originals, sketch, spread_ties
+from orthobook.unmixer.steps.strays import find_isolated, find_placeholders
+
+
+def placeholders(rows):
+    return find_placeholders(rows).catches(rows)
 
 
 @pytest.fixture
@@ -18,7 +24,7 @@ def rows():
 )
 def test_placeholders_are_found_and_nothing_else(rows, where, value):
     rows[where] = value
-    placeholder = find_strays(rows)[0]
+    placeholder = placeholders(rows)
     np.testing.assert_array_equal(placeholder, (rows == value).any(1))
 
 
@@ -34,8 +40,9 @@ def test_placeholders_are_found_and_nothing_else(rows, where, value):
     ids=["plain", "rounded", "integers", "repeated", "a floor and a ceiling"],
 )
 def test_ordinary_ties_are_no_placeholders(rows, change):
-    placeholder, isolated = find_strays(change(rows))
-    assert not placeholder.any() and isolated.mean() < 0.01
+    rows = change(rows)
+    assert not placeholders(rows).any()
+    assert find_isolated(sketch(rows[distinct(rows)[0]])).mean() < 0.01
 
 
 @pytest.mark.parametrize("value", [-999, 32767, -1, 0])
@@ -45,7 +52,7 @@ def test_placeholder_cells_are_found_among_more_columns_than_factors(rows, value
     table = (rows - 0.5) @ np.linalg.qr(rng.normal(size=(columns, 3)))[0].T
     missing = rng.random(table.shape) < share
     table[missing] = value
-    np.testing.assert_array_equal(find_strays(table)[0], missing.any(1))
+    np.testing.assert_array_equal(placeholders(table), missing.any(1))
 
 
 @pytest.mark.parametrize("background", [0, 128])
@@ -53,19 +60,42 @@ def test_a_background_is_no_placeholder(rows, background):
     ticks = np.linspace(0, 1, 50)
     bumps = (1 - 60 * (ticks - rows[:, :1]) ** 2).clip(min=0) * (2 * rows[:, 1:2] - 1)
     images = (background + 120 * (bumps if background else abs(bumps))).round()
-    assert find_strays(images)[0].mean() < 0.02
+    assert placeholders(images).mean() < 0.02
+
+
+def test_a_photographs_dark_ground_is_no_placeholder():
+    rng = np.random.default_rng(0)
+    frames = scenes.turning_photograph(np.linspace(0, 2 * np.pi, 72, endpoint=False))
+    lit = 255 * (frames - np.quantile(frames, 0.6)).clip(min=0)
+    images = (26 + lit + rng.normal(0, 0.4, frames.shape)).round()
+    images[::3, 5], images[1::3, 5] = 26, np.arange(24) + 15  # a pixel that is ground by turns
+    assert not placeholders(images).any()
+
+
+def test_a_wide_column_doesnt_hide_one_wild_value_in_a_narrow_one(rows):
+    rows[:, 0] *= 1e5
+    sieve = find_placeholders(rows)
+    rows[7, 2] = -999
+    assert np.flatnonzero(sieve.catches(rows)).tolist() == [7]
+
+
+@pytest.mark.parametrize("hair", [1e-7, 1e-3])
+def test_near_copies_count_once_and_a_curves_close_rows_all_stay(rows, hair):
+    copies = np.tile(rows[:500], (4, 1)) + hair * np.random.default_rng(1).random((2000, 3))
+    assert originals(copies).tolist() == list(range(500))
+    assert len(originals(np.column_stack([rows[:, 0], rows[:, 0] ** 2]))) == 3000
 
 
 def test_one_spike_among_many_is_no_placeholder(rows):
     rng = np.random.default_rng(1)
     table = rows @ rng.normal(size=(3, 40))
     common = rng.random(table.shape) < 0.005
-    assert not find_strays(np.where(common, table[0], table))[0].any()
+    assert not placeholders(np.where(common, table[0], table)).any()
 
 
 def test_a_lone_row_is_isolated(rows):
     rows[7] = [2, 2, 2]
-    assert np.flatnonzero(find_strays(rows)[1]).tolist() == [7]
+    assert np.flatnonzero(find_isolated(rows)).tolist() == [7]
 
 
 def test_ties_are_spread_over_their_cell_and_other_tables_stay_as_they_are(rows):
@@ -90,7 +120,7 @@ def test_a_wide_table_with_a_background_is_searched_without_a_copy(rows):
     ticks = np.linspace(0, 1, 4000)
     images = (1 - 60 * (ticks - rows[:, :1]) ** 2).clip(min=0) * rows[:, 1:2]
     tracemalloc.start()
-    find_strays(images)
+    placeholders(images)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < images.nbytes / 2

@@ -14,7 +14,9 @@ TABLE = pd.DataFrame(Z @ [[4, -3, 0, 0], [0, 0, 1, 0.1]], columns=NAMES)
 
 @pytest.fixture(scope="module")
 def unmixer():
-    return OrthogonalUnmixer(2, steps=0, random_state=0, progress=False).fit(TABLE)
+    return OrthogonalUnmixer(2, metric="euclidean", steps=0, random_state=0, progress=False).fit(
+        TABLE
+    )
 
 
 @pytest.fixture(autouse=True)

@@ -16,10 +16,7 @@ from sklearn.utils import estimator_checks
 from orthobook import OrthogonalUnmixer
 from orthobook.metrics import kl, mcc
 from orthobook.synthetic import hard_sample, make_problem
-from orthobook.unmixer import model, reading
-
-# These fit tables with fewer than four rows a factor, which the estimator refuses.
-EXCEPTIONS = {"check_estimators_nan_inf", "check_n_features_in_after_fitting"}
+from orthobook.unmixer import model
 
 
 def trained(latents, change=lambda x: x):
@@ -186,6 +183,7 @@ def test_random_state_decides_the_fit(brief, rows, factors):
         {"metric": "cosine"},
         {"metric": np.eye(3)},
         {"base": "ball"},
+        {"drop": ["id"]},
         {"device": "abacus"},
         {"device": "mps"},
         {"device": "cuda:99"},
@@ -201,8 +199,8 @@ def test_a_fit_that_is_refused_or_diverges_leaves_the_earlier_one(brief, rows):
     frame = pd.DataFrame(rows, columns=["a", "b", "c"])
     unmixer = brief().fit(frame)
     codes = unmixer.transform(frame)
-    with pytest.raises(ValueError, match="constant"):
-        unmixer.fit(frame.assign(d=1))
+    with pytest.raises(ValueError, match="infinity"):
+        unmixer.fit(frame.assign(d=np.inf))
     with pytest.raises(FloatingPointError, match="diverged"):
         unmixer.set_params(penalty=1e300).fit(rows[:, :2])
     assert list(unmixer.feature_names_in_) == ["a", "b", "c"]
@@ -226,13 +224,13 @@ def test_each_method_refuses_bad_rows(brief, rows, method):
 
 @pytest.mark.parametrize("factors", [None, 2])
 @pytest.mark.parametrize("size", [1e100, 1e160, 1e307])
-def test_a_huge_row_gets_numbers_or_an_error_but_never_nan(brief, rows, factors, size):
-    unmixer = brief(factors).fit(rows)
-    for method in (unmixer.transform, unmixer.score_samples):
-        try:
-            assert not np.isnan(method([rows[0], [size, -size, size]])).any()
-        except ValueError as error:
-            assert "row 1 of X" in str(error)
+def test_a_huge_row_gets_no_code_and_a_density_or_an_error(brief, rows, factors, size):
+    unmixer, x = brief(factors).fit(rows), [rows[0], [size, -size, size]]
+    assert np.isnan(unmixer.transform(x)).all(1).tolist() == [False, True]
+    try:
+        assert not np.isnan(unmixer.score_samples(x)).any()
+    except ValueError as error:
+        assert "row 1 of X" in str(error)
 
 
 def test_works_in_a_pipeline_and_a_search_and_keeps_the_index(brief, rows):
@@ -250,12 +248,7 @@ def test_works_in_a_pipeline_and_a_search_and_keeps_the_index(brief, rows):
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @estimator_checks.parametrize_with_checks([OrthogonalUnmixer(steps=2, progress=False)])
-def test_scikit_learns_checks(monkeypatch, estimator, check):
-    if check.func.__name__ in EXCEPTIONS:
-        with pytest.raises(ValueError, match="Too few rows"):
-            check(estimator)
-        # That floor is all that stands in the check's way.
-        monkeypatch.setattr(reading, "FEWEST_ROWS_A_FACTOR", 2)
+def test_scikit_learns_checks(estimator, check):
     check(estimator)
 
 

@@ -5,12 +5,17 @@ import pickle
 import numpy as np
 import pytest
 from matplotlib import pyplot as plt
+from scipy.ndimage import gaussian_filter1d
 from sklearn.base import clone
 
 from orthobook import OrthogonalUnmixer, plots
 from orthobook.datasets import scenes
 from orthobook.metrics import match
+from orthobook.neighbours import nearest
 from orthobook.synthetic import DependentLatents
+from orthobook.unmixer.steps.circles import on_a_circle
+from orthobook.unmixer.steps.holes import longest_hole
+from orthobook.unmixer.steps.survey import survey
 
 TURN = 2 * np.pi
 Z = DependentLatents(3, seed=0).sample(2500, seed=0).numpy() * [TURN, 1, 1]
@@ -82,6 +87,44 @@ def test_one_turn_of_72_frames_is_one_loop():
     unmixer = fit(scenes.turning_photograph(TURN * np.arange(72) / 72), "auto")
     assert unmixer.kinds_ == ["loop"]
     assert scores(unmixer, scenes.turning_photograph(A), A[:, None]).min() > 0.99
+
+
+def few_or_noisy_rings():
+    rng, turn = np.random.default_rng(0), TURN * np.arange(180) / 180
+    plane, hours = (
+        np.linalg.qr(rng.normal(size=(500, 2)))[0].T,
+        TURN * rng.integers(24, size=2000) / 24,
+    )
+    angles = TURN * rng.random(500)
+    wavy = np.c_[on_a_circle(angles), np.cos(2 * angles) / 2] + rng.normal(0, 0.02, (500, 3))
+    return {
+        "500 noisy columns": (on_a_circle(turn) @ plane + rng.normal(0, 0.1, (180, 500)), turn),
+        "near copies": (np.tile(wavy, (4, 1)) + rng.normal(0, 1e-7, (2000, 3)), np.tile(angles, 4)),
+        "24 steps": (on_a_circle(hours), hours),
+        "24 noisy steps": (on_a_circle(hours) + rng.normal(0, 0.005, (2000, 2)), hours),
+        "24 steps and a height": (np.c_[on_a_circle(hours), 2 * rng.random(2000)], hours),
+    }
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("name", few_or_noisy_rings())
+def test_a_loop_is_found_among_few_noisy_or_stepped_rows(name):
+    x, angle = few_or_noisy_rings()[name]
+    unmixer = fit(x, steps=20)
+    assert unmixer.kinds_ == ["loop"] + ["interval"] * ("height" in name)
+    assert match(unmixer.transform(x), angle[:, None], loops=[0]).correlations[0] ** 2 > 0.94
+
+
+@pytest.mark.parametrize("size", [60, 200, 500])
+def test_the_holes_that_chance_leaves_in_a_small_table_are_no_loops(size):
+    tables = np.random.default_rng(size).normal(size=(4, size, 2))
+    assert not any(survey(table / 2**0.5).loops for table in tables)
+
+
+def test_a_slow_drift_that_crosses_its_own_path_is_no_loop():
+    drift = gaussian_filter1d(np.random.default_rng(0).normal(size=(3000, 3)), 40, axis=0)
+    points = np.random.default_rng(0).permutation(drift) / np.sqrt(drift.var(0).sum())
+    assert longest_hole(points, nearest(points, 12)).life > 6 and not survey(points).loops
 
 
 def test_decoding_has_no_seam_and_encoding_undoes_it(ring):

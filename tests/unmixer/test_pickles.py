@@ -78,7 +78,8 @@ def test_an_earlier_releases_unfitted_estimator_fits(stored, rows):
     with pytest.raises(NotFittedError):
         unmixer.transform(rows)
     fresh = OrthogonalUnmixer(penalty=0.5, steps=0, random_state=3, progress=False)
-    assert clone(unmixer).get_params() == fresh.get_params()
+    # It keeps the metric that it was given, which was then the default.
+    assert clone(unmixer).set_params(metric="auto").get_params() == fresh.get_params()
     assert unmixer.fit_transform(rows).shape == rows.shape
 
 

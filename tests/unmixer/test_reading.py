@@ -8,8 +8,8 @@ import torch
 from scipy import sparse
 
 from orthobook import OrthogonalUnmixer
-from orthobook.unmixer import estimator
-from orthobook.unmixer.reading import check_trainable, read_table
+from orthobook.unmixer import fitting
+from orthobook.unmixer.reading import check_square, check_trainable, read_table, warn_of_few_rows
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -21,7 +21,8 @@ def frame(rows):
 
 @pytest.fixture(autouse=True)
 def no_training(monkeypatch):
-    monkeypatch.setattr(estimator, "fit_model", lambda *_, **__: pytest.fail("training began"))
+    for step in ("chart", "flow"):
+        monkeypatch.setattr(fitting, step, lambda *_, **__: pytest.fail("training began"))
 
 
 def with_one(column, value, dtype=None):
@@ -29,14 +30,13 @@ def with_one(column, value, dtype=None):
 
 
 BAD_COLUMNS = {
-    "NaN": (lambda t: with_one(t.a**2 + t.b, np.nan), "missing value .NaN. in row 7"),
-    "None": (lambda t: with_one(t.a**2 + t.b, None, object), "missing value"),
-    "nullable": (lambda t: with_one((t.a * 99).round(), pd.NA, "Int64"), "missing value"),
+    "empty": (lambda t: np.nan, "Too few rows.*empty in row 0"),
     "infinity": (lambda t: with_one(t.a**2 + t.b, -np.inf), "infinity in row 7"),
     "text": (lambda t: "north", "text, such as 'north'"),
-    "a stray word": (lambda t: with_one(t.a, "n.a.", str), "text, such as 'n.a.'"),
+    "a stray word": (lambda t: with_one(t.a, "n.a.", str), "text, such as 'n.a.' in row 7"),
     "a word among numbers": (lambda t: with_one(t.a, "?", object), r"text, such as '\?'"),
-    "categories": (lambda t: (t.a * 20).round().astype("category"), "categorical"),
+    "decimal commas": (lambda t: t.a.astype(str).str.replace(".", ","), 'decimal=","'),
+    "categories": (lambda t: (t.a * 20).round().astype("category"), "categories"),
     "dates": (lambda t: pd.date_range("2020", periods=len(t), tz="UTC"), "dates"),
     "date objects": (lambda t: pd.date_range("2020", periods=len(t)).date, "dates"),
     "durations": (lambda t: pd.to_timedelta(t.a, "s"), "dates or times"),
@@ -59,7 +59,7 @@ def test_a_bad_column_is_refused_by_name_before_training(frame, make, message):
     table = frame.assign(culprit=make)
     untouched = table.copy()
     with pytest.raises(ValueError, match=message) as error:
-        OrthogonalUnmixer().fit(table)
+        OrthogonalUnmixer(4, drop=None, progress=False).fit(table)
     assert "column 'culprit'" in str(error.value)
     pd.testing.assert_frame_equal(table, untouched)
 
@@ -77,7 +77,7 @@ def test_dates_in_another_librarys_frame_are_refused(rows):
             return rows[:, :2]
 
     with pytest.raises(ValueError, match="column 'day' holds dates"):
-        OrthogonalUnmixer().fit(Frame())
+        OrthogonalUnmixer(drop=None).fit(Frame())
 
 
 def test_a_bfloat16_tensor_is_read_exactly():
@@ -88,10 +88,35 @@ def test_a_bfloat16_tensor_is_read_exactly():
 def test_columns_without_names_go_by_position(rows):
     listed = rows.tolist()
     listed[5][2] = "oops"
-    masked = np.ma.masked_greater(rows, 2.5)
-    for table, message in [(listed, "column 2 holds text"), (masked, "column 2 has a missing")]:
-        with pytest.raises(ValueError, match=message):
-            OrthogonalUnmixer().fit(table)
+    with pytest.raises(ValueError, match="column 2 holds text, such as 'oops' in row 5"):
+        OrthogonalUnmixer().fit(listed)
+
+
+@pytest.mark.parametrize(
+    "gap",
+    [
+        lambda c: with_one(c, np.nan),
+        lambda c: with_one(c, None, object),
+        lambda c: with_one((c * 99).round(), pd.NA, "Int64"),
+        lambda c: with_one(c, " ", str),
+    ],
+    ids=["NaN", "None", "nullable", "a space"],
+)
+def test_each_kind_of_empty_cell_marks_its_row(frame, gap):
+    assert np.flatnonzero(read_table(frame.assign(b=gap(frame.b))).gappy).tolist() == [7]
+
+
+def test_a_masked_value_is_an_empty_cell(rows):
+    np.testing.assert_array_equal(
+        read_table(np.ma.masked_greater(rows, 2.5)).gappy, rows[:, 2] > 2.5
+    )
+
+
+@pytest.mark.parametrize("cell", ["n.a.", np.inf])
+def test_an_error_names_a_row_by_its_label_and_not_by_its_place(frame, cell):
+    table = frame.assign(b=with_one(frame.b, cell, object)).rename(index="run {}".format)[::-1]
+    with pytest.raises(ValueError, match="column 'b' .* in row 'run 7'"):
+        OrthogonalUnmixer().fit(table)
 
 
 @pytest.mark.parametrize(
@@ -100,10 +125,9 @@ def test_columns_without_names_go_by_position(rows):
         ((400,), None, "Expected a 2D table"),
         ((20, 20, 3), None, "Expected a 2D table"),
         ((0, 3), None, "0 sample"),
-        ((11, 3), None, "Too few rows.* at least 12"),
+        ((11, 3), 3, "Too few rows.* at least 12"),
         ((3, 400), 2, "Too few rows"),
         ((400, 1), None, "1 feature"),
-        ((400, 17), None, "limit of 16"),
         ((400, 30), 17, "limit of 16"),
         ((400, 3), 4, "only 3 columns"),
     ],
@@ -155,66 +179,17 @@ def test_with_fewer_factors_columns_may_be_constant_or_repeated(frame):
     pixels = frame.assign(border=0.0, again=frame.a, lit=frame.b > 1)
     assert check_trainable(read_table(pixels), 3) is None
     with pytest.raises(ValueError, match="Every column"):
-        OrthogonalUnmixer(2).fit(np.ones((400, 3)))
+        OrthogonalUnmixer(2, drop=None).fit(np.ones((400, 3)))
 
 
-@pytest.mark.parametrize(
-    ("change", "message"),
-    [
-        (lambda t: t.assign(c=t.c.round()), "column 'c' has only 4 distinct values"),
-        (lambda t: t.reset_index(), "column 'index' counts the rows"),
-        (lambda t: t[:299], "299 rows are few for 3 factors"),
-    ],
-)
-def test_a_doubtful_table_gets_a_warning(frame, change, message):
-    table = read_table(change(frame))
-    with pytest.warns(UserWarning, match=message):
-        check_trainable(table, table.rows.shape[1])
+def test_a_doubtful_table_gets_a_warning(frame):
+    with pytest.warns(UserWarning, match="column 'c' has only 4 distinct values"):
+        check_square(read_table(frame.assign(c=frame.c.round())))
+    with pytest.warns(UserWarning, match="299 rows are few for 3 factors"):
+        warn_of_few_rows(299, 3)
 
 
-def uneven(count):
-    return np.random.default_rng(1).exponential(size=count).cumsum()
-
-
-def shuffled(values):
-    return np.random.default_rng(1).permutation(values)
-
-
-IDS = {
-    "one row dropped": lambda n: np.delete(np.arange(n + 1), 70),
-    "falling": lambda n: -np.arange(n),
-    "uneven": uneven,
-    "uneven and falling": lambda n: -uneven(n),
-    "days with many rows": lambda n: np.arange(n) * 20 // n,
-    "two files joined": lambda n: np.arange(n) % (n // 2),
-    "hours in Unix seconds": lambda n: 1.7e9 + 3600 * np.arange(n),
-    "shuffled and split": lambda n: shuffled(np.arange(2 * n))[:n],
-    "shuffled tenths": lambda n: shuffled(np.arange(n) / 10),
-    "shuffled Unix milliseconds": lambda n: shuffled(1.7e12 + 1e4 * uneven(n)),
-}
-
-
-@pytest.mark.parametrize("count", [400, 25_000])
-@pytest.mark.parametrize("factors", [2, 3])
-@pytest.mark.parametrize("make", IDS.values(), ids=IDS)
-def test_an_id_or_a_time_is_named(make, factors, count):
-    frame = pd.DataFrame(np.random.default_rng(0).random((count, 2)), columns=["a", "b"])
-    with pytest.warns(UserWarning, match="^column 'culprit' [^;]*An ID or a time"):
-        check_trainable(read_table(frame.assign(culprit=make(count))), factors)
-
-
-@pytest.mark.parametrize("count", [200, 25_000])
-def test_measurements_are_not_taken_for_ids(count):
-    rng = np.random.default_rng(0)
-    columns = [rng.standard_cauchy(count), rng.normal(size=count).cumsum(), 1e9 + rng.random(count)]
-    columns += [rng.integers(10**digits, size=count) for digits in range(1, 11)]
-    columns += [np.sin(np.arange(count) / 9), np.arange(count) > 50]
-    assert check_trainable(read_table(np.column_stack(columns)), 2) is None
-
-
-@pytest.mark.parametrize(
-    ("count", "cause"), [(None, "limit of 16"), (17, "limit of 16"), (5000, "only 4096 columns")]
-)
+@pytest.mark.parametrize(("count", "cause"), [(17, "limit of 16"), (5000, "only 4096 columns")])
 def test_images_without_a_possible_count_are_refused_before_any_copy(count, cause):
     images = np.zeros((2000, 4096), np.uint8)
     tracemalloc.start()

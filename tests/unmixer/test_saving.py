@@ -126,8 +126,8 @@ def test_missing_fits_files_and_folders_are_reported(saved, tmp_path):
 
 
 def test_a_newer_file_asks_for_an_upgrade(saved):
-    rewrite(saved, version=4)
-    with pytest.raises(ValueError, match="version 4.*Upgrade"):
+    rewrite(saved, version=5)
+    with pytest.raises(ValueError, match="version 5.*Upgrade"):
         OrthogonalUnmixer.load(saved)
 
 

@@ -5,12 +5,14 @@ import pandas as pd
 import pytest
 from scipy import stats
 from sklearn.datasets import make_swiss_roll
+from sklearn.model_selection import train_test_split
 
 from orthobook import OrthogonalUnmixer, synthetic
 from orthobook.datasets import scenes
 from orthobook.metrics import mcc
 from orthobook.neighbours import nearest
 from orthobook.unmixer.steps.clean import principal_components
+from orthobook.unmixer.steps.counting import Count
 from orthobook.unmixer.steps.survey import survey
 
 Z = np.random.default_rng(0).random((2000, 4))
@@ -47,6 +49,35 @@ def test_auto_counts_the_factors(brief, count, x):
     assert residuals[count] < 0.8 * residuals.get(count - 1, 1)
 
 
+@pytest.mark.parametrize(("count", "columns"), [(6, 6), (9, 9), (6, 20)])
+def test_many_dependent_factors_are_counted(count, columns):
+    x = synthetic.make_problem(count, "qd", latents="dependent").sample(2000, 0)[0].numpy()
+    x = spread_over(columns, x) + 0.01 * x.std() * np.random.default_rng(0).normal(
+        size=(2000, columns)
+    )
+    assert surveyed(x).count == Count(count, clear=True)
+
+
+@pytest.mark.parametrize("seed", [0, 6])
+def test_the_count_never_passes_the_rank(seed):
+    rng = np.random.default_rng(seed)
+    x = rng.random((2000, 3)) @ np.linalg.qr(rng.normal(size=(6, 3)))[0].T
+    assert surveyed(train_test_split(x, random_state=0)[0]).count.factors == 3
+
+
+def test_a_ball_of_twenty_is_refused_unless_the_caller_counts(brief):
+    rng = np.random.default_rng(0)
+    ways = rng.normal(size=(600, 20))
+    ball = ways / np.linalg.norm(ways, axis=1, keepdims=True) * rng.random((600, 1)) ** (1 / 20)
+    with pytest.raises(ValueError, match="more than the limit of 16.*set n_components"):
+        brief().fit(spread_over(100, ball))
+    assert brief(2).fit(spread_over(100, ball)).n_components_ == 2
+
+
+def test_the_count_doesnt_depend_on_how_many_codes_are_asked_for():
+    assert surveyed(TABLES["four in ten"][1], 7).count == Count(4, clear=True)
+
+
 def test_auto_recovers_the_factors_of_images():
     images, z = scenes.moving_window(2500, seed=0)
     unmixer = OrthogonalUnmixer("auto", random_state=0, progress=False).fit(images[:2000])
@@ -73,7 +104,6 @@ AWKWARD = {
     "five different rows": np.tile(spread_over(6, Z[:5, :3]), (60, 1)),
     "three different rows": np.tile(spread_over(6, Z[:3, :3]), (100, 1)),
     "a lattice": spread_over(6, np.floor(6 * Z[:, :2])),
-    "pure noise": np.random.default_rng(0).normal(size=(300, 40)),
 }
 
 
@@ -127,7 +157,7 @@ def test_a_tightly_wound_box_unrolls_though_its_thin_corners_touch_other_folds()
 )
 def test_a_loop_counts_once(x, loops):
     found = surveyed(x)
-    assert [code in found.loops for code in range(found.count)] == loops
+    assert [code in found.loops for code in range(found.count.factors)] == loops
 
 
 def test_the_progress_bar_names_each_step(brief, capsys):

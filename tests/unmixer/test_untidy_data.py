@@ -96,8 +96,8 @@ def test_integers_fit(shape):
 
 def test_too_few_rows_besides_the_placeholders_are_refused(brief, rows):
     rows[10:] = 0
-    with pytest.warns(UserWarning), pytest.raises(ValueError, match="Too few rows"):
-        brief().fit(rows)
+    with pytest.raises(ValueError, match="Too few rows: 10 are left.*placeholders"):
+        brief(3).fit(rows)
 
 
 def ring(z):
@@ -109,9 +109,12 @@ def ring(z):
 CAUSES = {
     "a loop": (ring, {"loops": 0}),
     "separate clusters": (lambda z: z + 3 * (np.arange(len(z)) % 3)[:, None], {}),
-    "try fewer components": (lambda z: np.c_[z[:, :2], np.sin(z[:, :1]) + 0.003 * z[:, 2:]], {}),
+    "try fewer components": (
+        lambda z: np.c_[z[:, :2], np.sin(z[:, :1]) + 0.003 * z[:, 2:]],
+        {"n_components": 3},
+    ),
     "try more components": (lambda z: z, {"n_components": 2}),
-    "units differ": (lambda z: z * [1, 10, 100], {}),
+    "units differ": (lambda z: z * [1, 10, 100], {"metric": "euclidean"}),
 }
 
 
@@ -146,8 +149,7 @@ def test_the_fewest_rows_that_are_allowed_fit(brief, shape):
 
 def test_a_table_sorted_by_a_measurement_fits(rows):
     ordered = rows[rows[:, 1].argsort()]
-    with pytest.warns(UserWarning, match="column 1 rises.*sorted by can stay"):
-        assert mcc(fit(ordered, steps=0).transform(rows), rows) > 0.98
+    assert mcc(fit(ordered, steps=0).transform(rows), rows) > 0.98
 
 
 @pytest.mark.filterwarnings("error")
@@ -214,5 +216,5 @@ def test_a_lopsided_doughnut_has_two_loops_and_a_report_of_them_if_they_are_cut(
 def test_a_table_with_a_placeholder_in_every_row_is_refused(brief, rows):
     rng = np.random.default_rng(1)
     x = np.where(rng.random((400, 900)) < 0.015, -999, rows @ rng.normal(size=(3, 900)))
-    with pytest.warns(UserWarning, match="-999"), pytest.raises(ValueError, match="Fill those"):
+    with pytest.raises(ValueError, match="-999.*Fill those"):
         brief(3).fit(x)

@@ -23,6 +23,7 @@ CATALOGUE: dict[str, str] = {
     "loops": "orthobook.studies.loops:STUDY",
     "causal": "orthobook.studies.causal:STUDY",
     "real": "orthobook.studies.real:STUDY",
+    "instruments": "orthobook.studies.instruments:STUDY",
     "robustness": "orthobook.studies.robustness:STUDY",
 }
 

@@ -1,4 +1,8 @@
-"""Loops: the search for an angle that winds without leaping, and the levelling of what is left."""
+"""Loops: the search for an angle that winds without leaping, and the levelling of what is left.
+
+Angles come from two places. Pairs of slow functions find a loop that is short beside its intervals,
+and both loops of a torus. The longest-lived hole finds one among few or noisy rows.
+"""
 
 from dataclasses import dataclass, replace
 
@@ -9,9 +13,10 @@ from scipy.spatial.distance import cosine
 from scipy.stats import rankdata
 
 from orthobook.arrays import Array
-from orthobook.neighbours import Indices, lengths, links, nearest
+from orthobook.neighbours import Indices, differences, lengths, links, nearest
 from orthobook.unmixer.steps import settings
 from orthobook.unmixer.steps.graph import Graph
+from orthobook.unmixer.steps.holes import longest_hole
 
 _ROUNDINGS, _SOLVES, _PARALLEL = 40, 3, 0.9
 _ROOM, _ROWS_AN_OVERTONE = 6, 100  # rows
@@ -24,12 +29,7 @@ class Circle:
     angle: Array
     #: How evenly it runs round: 0 if it can be unwound, and 0.6 on a ring.
     winding: float
-    #: An angle winds round the middle of a solid too, but there it leaps.
-    leaps: bool
-
-    @property
-    def is_loop(self) -> bool:
-        return self.winding >= settings.LOOP and not self.leaps
+    is_loop: bool
 
 
 class Circles:
@@ -40,26 +40,27 @@ class Circles:
         self.graph, self.reach = graph, length.mean(1).clip(max=np.quantile(length.mean(1), 0.95))
         # Levina and Bickel's dimension, at the scale of a link. Noise inflates it, hence the cap.
         self.dim = 1 / max(np.log(length[:, -1:] / length).mean(), 1 / settings.MOST_CORRECTED)
-        starts, ends = sparse.triu(graph.weights, 1).nonzero()
-        each = sparse.eye(len(points), format="csr")
-        self.slope = each[ends] - each[starts]
+        self.slope = differences(graph.weights)
+        self.round_the_hole = _round_the_hole(points, near)
 
-    def best(self, around: Indices, cost: Array, taken: list[Array]) -> Circle:
+    def best(self, around: Indices, cost: Array, taken: list[Array], codes: int) -> Circle:
         """The slowest loop that is new to rows ``around`` each other, or else the nearest miss.
 
         An angle that runs along one of those ``taken`` is that loop again, and counts as unwound.
+        While there are no ``codes`` yet, the angle round a lasting hole beats any other miss.
         """
         angles = 2 * np.pi * rankdata(self._angles(around, cost), axis=0) / len(self.reach)
         steps = self._steps(angles)
-        rough, tried = [_leaps(own) for own in steps.T], []
+        rough, tried = [_leaps(own) > settings.MOST_LEAPS_IF_ROUND for own in steps.T], []
         for start in np.lexsort([np.square(steps).sum(0), rough]):
             circle = self._harmonic(angles[:, start], steps[:, start])
             gaps = [cosine(self._steps(circle.angle), self._steps(angle)) for angle in taken]
             again = any(abs(1 - gap) > _PARALLEL for gap in gaps)
-            tried.append(replace(circle, winding=0.0) if again else circle)
+            tried.append(replace(circle, winding=0.0, is_loop=False) if again else circle)
             if tried[-1].is_loop or rough[start]:
                 break
-        return max(tried, key=lambda circle: (circle.is_loop, circle.winding))
+        best = max(tried, key=lambda circle: (circle.is_loop, circle.winding))
+        return best if best.is_loop or codes else self.round_the_hole or best
 
     def _steps(self, angles: Array) -> Array:
         return (self.slope @ angles + np.pi) % (2 * np.pi) - np.pi
@@ -97,8 +98,14 @@ class Circles:
             if abs(np.exp(1j * (angle - unwound)).mean()) > 0.99:  # nothing is left to turn
                 return Circle(angle, 0.0, False)
             left = abs(steps - self.slope @ unwound)
-            winding = left.mean() ** 2 / np.square(left).mean()
-            circle = Circle(angle - unwound, winding, _leaps(left))
+            winding = _winding(left)
+            # An angle winds round the middle of a solid too, but there it leaps.
+            most = (
+                settings.MOST_LEAPS_IF_ROUND if winding >= settings.ROUND else settings.MOST_LEAPS
+            )
+            circle = Circle(
+                angle - unwound, winding, winding >= settings.LOOP and _leaps(left) <= most
+            )
             if not circle.is_loop:
                 break
             own = np.sqrt(ends.T @ left**2 / (ends.T @ np.ones_like(left)))
@@ -106,8 +113,25 @@ class Circles:
         return circle
 
 
-def _leaps(steps: Array) -> bool:
-    return bool(np.mean(abs(steps) > settings.LEAP) > settings.MOST_LEAPS)
+def _round_the_hole(points: Array, near: Indices) -> Circle | None:
+    hole = longest_hole(points, near)
+    if (
+        not hole
+        or hole.life < settings.LASTING
+        or _leaps(hole.steps) > settings.MOST_LEAPS_ON_A_HOLE
+    ):
+        return None
+    alone = hole.life >= max(settings.LONG_LIVED, settings.OUTLIVES * hole.next_life)
+    winding = _winding(hole.steps)
+    return Circle(hole.angle, winding, alone or winding >= settings.EVEN_HOLE)
+
+
+def _winding(steps: Array) -> float:
+    return float(abs(steps).mean() ** 2 / (np.square(steps).mean() or 1))
+
+
+def _leaps(steps: Array) -> float:
+    return float(np.mean(abs(steps) > settings.LEAP))
 
 
 def on_a_circle(angles: Array) -> Array:

@@ -20,7 +20,7 @@ from orthobook.flows.unrolling import unroll
 from orthobook.neighbours import Indices
 from orthobook.unmixer.progress import Progress
 from orthobook.unmixer.steps import settings
-from orthobook.unmixer.steps.clean import spread_ties
+from orthobook.unmixer.steps.rows import spread_ties
 
 BASES = ("box", "independent")
 _STARTS = ("Möbius", "unrolled")

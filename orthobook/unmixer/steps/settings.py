@@ -6,6 +6,13 @@ names its tables.
 
 from orthobook.flows.recipes import Recipe
 
+# Columns and units: on simulated instruments of other kinds than `instruments` has.
+NARROW = 32  # columns; more are taken for pixels or a spectrum, and not for separate sensors
+UNEVEN = 5  # columns whose spreads differ by more than this may have different units
+CLEARLY_MORE = 0.1  # they are rescaled if that explains this much more of the mean column
+VERY_UNEVEN = 25  # a narrow table whose spreads differ by this is rescaled too,
+NO_WORSE = 0.05  # unless that explains this much less
+
 # Clean: on the test problems, rounded, clipped and with placeholders.
 MOST_ROWS = 50_000
 REPEATS = 4  # a placeholder is this many times as common as the values around it
@@ -15,7 +22,7 @@ MOST_ISOLATED = 0.05  # a share of the rows
 MOST_AXES = 64  # principal components
 
 # Survey: on the tables of `counts`, `dimensions` and `real`.
-SURVEYED, SURVEYED_IF_SQUARE = 10_000, 3000  # rows
+SURVEYED, SURVEYED_IF_SQUARE = 10_000, 3000  # rows; a table is square if it has a factor a column
 NEIGHBOURS = 12  # links from each row
 ONE_SIDED = 0.05  # the weight of a link that only one end chose
 DECAY = 1.0  # how fast a link's weight falls with its length
@@ -28,11 +35,15 @@ RIGHT_ANGLES = 5.0  # the charge on a new code's change along the earlier ones
 SPREADINGS = 10  # rounds of ranking among neighbours, which spread a new code out
 SMOOTHING = 3.0  # in each round, the weight of matching the ranks against that of being smooth
 RANKED = 0.25  # the weight of a code's ranks beside its values
-MOST_COUNTED = 8
+MOST_COUNTED = 8  # by the residuals
 RIDGE = 0.1  # in the local planes that measure the residual
 FALL = 0.91  # a code counts if it cuts the residual to this share
 CLEAR_FALLS = 0.85, 0.92  # the count is clear if both of these give it too,
 UNEXPLAINED = 0.5  # and the residual is below this
+CLIFF = 0.25  # a patch is flat if one of its spreads is under this share of the one before
+FEW, COARSE = 3, 0.15  # with more factors than this, and a larger residual, the patches count:
+EDGE = 0.6  # up to the first spread that the next is under this share of,
+THICK = 0.15  # if that is at least this share of the first
 
 # Loops: on the tables of `loops`, and against false ones on those of the other studies.
 PAIRED = 4  # slow functions that are tried in pairs, as a cosine and a sine
@@ -40,6 +51,12 @@ MOST_CORRECTED = 3  # dimensions, in the correction for density
 LOOP = 0.45  # the least winding of a loop
 LEAP = 1.0  # radians: an angle that changes more than this along a link leaps
 MOST_LEAPS = 5e-4  # the share of the links on which a loop may leap
+ROUND, MOST_LEAPS_IF_ROUND = 0.53, 5e-3  # an angle that winds this evenly may leap on more
+CELLS = 300  # groups of rows, among which holes are sought
+LASTING = 3.0  # the life of a hole that may be a loop, if the caller says that there is one
+MOST_LEAPS_ON_A_HOLE = 2e-3  # and the share of the links on which its angle may leap
+LONG_LIVED, OUTLIVES = 4.5, 2.75  # a loop's hole lives this long, and this many times the next one,
+EVEN_HOLE = 0.62  # or else lasts, and has an angle that winds this evenly
 OVERTONES = 8  # of a turn, in the levelling
 FILLING_RATE = 6e-3  # for a chart with as many coordinates as columns, which only a loop needs
 AS_GOOD = 1.25  # slices across a loop are the better start, unless they leave this much more

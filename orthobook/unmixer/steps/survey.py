@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from itertools import count, islice
+from itertools import count
 
 import numpy as np
 from scipy import linalg
@@ -12,6 +12,8 @@ from orthobook.arrays import Array
 from orthobook.neighbours import Indices, links, nearest
 from orthobook.unmixer.steps import settings
 from orthobook.unmixer.steps.circles import Circle, Circles, on_a_circle
+from orthobook.unmixer.steps.counting import Count, counted, last_fall
+from orthobook.unmixer.steps.gaps import spread_over_gaps
 from orthobook.unmixer.steps.graph import Graph, shared_links, wide_links
 
 #: A code's values at the points, the angle that was tried in its place, and whether it is that.
@@ -19,13 +21,14 @@ _Factor = tuple[Array, Circle, bool]
 
 _PEELED, _JUDGED = 2500, 1000  # rows
 _LOOKED_UP = 40  # neighbours: the graph takes the nearest few, and the report the rest
-_NEGLIGIBLE = 0.01  # of the spread
 
 
 @dataclass(frozen=True)
 class Survey:
     """What one graph says of a table."""
 
+    #: The points that it was given, spread over any gaps between steps.
+    points: Array
     #: Each point's nearest neighbours.
     near: Indices
     #: For each count from 1, rough coordinates in the points' own units. A loop is cut open.
@@ -38,17 +41,7 @@ class Survey:
     residuals: list[float]
     #: Whether the graph had to see across a nuisance.
     wide: bool
-
-    @property
-    def count(self) -> int:
-        return last_fall(self.residuals)
-
-    @property
-    def clear(self) -> bool:
-        """Whether a stricter and a laxer rule would count the same, and most is explained."""
-        counts = {last_fall(self.residuals, fall) for fall in settings.CLEAR_FALLS}
-        explained = self.residuals[self.count - 1] < settings.UNEXPLAINED
-        return len(counts) == 1 and explained and not self.wide
+    count: Count
 
 
 def survey(points: Array, at_least: int = 0, loops: int = 0) -> Survey:
@@ -57,6 +50,8 @@ def survey(points: Array, at_least: int = 0, loops: int = 0) -> Survey:
     That many, or else those that it counts, will hold at least so many ``loops``.
     """
     near = nearest(points, _LOOKED_UP)
+    if (spread := spread_over_gaps(points, near)) is not points:
+        points, near = spread, nearest(spread, _LOOKED_UP)
     close = near[:, : settings.NEIGHBOURS]
     graph = Graph(shared_links(points, close))
     # A nuisance with a few values splits the rows into sheets, and the slow functions then only
@@ -70,7 +65,7 @@ def survey(points: Array, at_least: int = 0, loops: int = 0) -> Survey:
     circles, forced = Circles(graph, points, close), set[int]()
     while True:
         found = _counted(points, near, _factors(circles, forced), max(at_least, loops), wide)
-        kept = range(at_least or max(found.count, loops))
+        kept = range(at_least or max(found.count.factors, loops))
         intervals = [code for code in kept if code not in found.loops]
         if len(kept) - len(intervals) >= loops:
             return found
@@ -81,11 +76,11 @@ def survey(points: Array, at_least: int = 0, loops: int = 0) -> Survey:
 def _counted(
     points: Array, near: Indices, factors: Iterator[_Factor], at_least: int, wide: bool
 ) -> Survey:
-    """Take factors until one is spare."""
+    """Take factors until one is spare, count them, and take any more that are wanted."""
     close, found = near[:, : settings.NEIGHBOURS], np.empty((len(points), 0))
     codes, circles, loops, residuals = [], [], [], []
-    most = max(at_least, min(settings.MOST_COUNTED, points.shape[1]))
-    for index, (code, circle, is_loop) in enumerate(islice(factors, most)):
+    most, verdict = min(settings.MOST_COUNTED, points.shape[1]), None
+    for index, (code, circle, is_loop) in enumerate(factors):
         # In units of a link, so that neighbours in the codes are as near along each of them.
         link = np.quantile(abs(code[:, None] - code[close]), 0.9) or 1
         found = np.column_stack([found, code / link])
@@ -95,15 +90,11 @@ def _counted(
         loops += [index] * is_loop
         residuals.append(residual)
         spare = last_fall(residuals) < len(residuals)
-        if spare and residual < settings.UNEXPLAINED and len(residuals) >= at_least:
-            break
-    return Survey(near, codes, circles, loops, residuals, wide)
-
-
-def last_fall(residuals: list[float], fall: float = settings.FALL) -> int:
-    """The last count at which the residual was cut to this share of what it had been."""
-    padded = np.add(residuals, _NEGLIGIBLE)
-    return int(np.flatnonzero(np.r_[True, padded[1:] < fall * padded[:-1]])[-1]) + 1
+        if not verdict and (len(residuals) == most or spare and residual < settings.UNEXPLAINED):
+            verdict = counted(points, residuals, wide)
+        if verdict and len(residuals) >= max(at_least, verdict.factors):
+            return Survey(points, near, codes, circles, loops, residuals, wide, verdict)
+    raise AssertionError("the factors never run out")
 
 
 def _factors(circles: Circles, forced: Collection[int]) -> Iterator[_Factor]:
@@ -120,7 +111,7 @@ def _factors(circles: Circles, forced: Collection[int]) -> Iterator[_Factor]:
     around = np.random.default_rng(0).integers(rows, size=(rows, settings.AROUND))
     taken: list[Array] = []
     for index in count():
-        circle = circles.best(around, cost, taken)
+        circle = circles.best(around, cost, taken, index)
         if is_loop := circle.is_loop or index in forced:
             # A loop takes two functions, its cosine and its sine.
             code = circle.angle % (2 * np.pi)
