@@ -26,7 +26,7 @@ _NEIGHBOURS = 20  # for Levina and Bickel's estimate
 
 @lru_cache(maxsize=8)
 def _points(name: str, size: int, seed: int) -> Array:
-    """Every method sees the same cleaned rows, as ``OrthogonalUnmixer("auto")`` prepares them."""
+    """Every method sees the same cleaned rows, as the estimator prepares those in one unit."""
     table, rng = read_table(TABLES[name][1](size, seed)), np.random.default_rng(seed)
     cleaned = clean(table, rng)
     return principal_components(table.rows[cleaned.chosen[: cleaned.different]], rng, True).points
@@ -140,6 +140,8 @@ _CLEAN: dict[str, tuple[int, Draw]] = {
     "five": (5, _noisy(partial(_mixed, 5, "independent"), 0.02, 20)),
     "six": (6, _noisy(partial(_mixed, 6, "independent"), 0.02, 20)),
     "six, square, dependent": (6, partial(_mixed, 6, "dependent")),
+    "nine, square, dependent": (9, partial(_mixed, 9, "dependent")),
+    "twelve, dependent": (12, _noisy(partial(_mixed, 12, "dependent"), 0.02, 30)),
 }
 #: In these something else varies too, so no count is simply right.
 _NUISANCE: dict[str, tuple[int, Draw]] = {

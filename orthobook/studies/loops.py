@@ -74,8 +74,13 @@ def _fit_and_score(settings: dict[str, Any], seed: int, device: str) -> Row:
     (x, z), cut, method = _draw(settings, seed), settings["points"], settings["method"]
     loops = _DRAWN.get(settings["data"], (1,))[0]
     if method.startswith("ours"):
-        told = loops if method == "ours_told" else "auto"
-        return fit_and_mark(x[:cut], x[cut:], z[cut:], seed, device, loops, loops=told)
+        options: dict[str, Any] = {
+            "ours_told": {"loops": loops},
+            "ours_untold": {"n_components": None},
+        }
+        return fit_and_mark(
+            x[:cut], x[cut:], z[cut:], seed, device, loops, **options.get(method, {})
+        )
     # A rival at its best: it sees the held-out rows, and is told how many loops there are.
     points = PCA(min(_COMPONENTS, x.shape[1]), random_state=seed).fit_transform(x)
     y = _RIVALS[method](points, z.shape[1] + loops)[cut:]
@@ -107,7 +112,7 @@ STUDY = Study(
             method=_METHODS,
         ),
         *grid(data="72 frames", points=72, held_out=200, method=_METHODS),
-        *grid(data="compass", points=7500, held_out=3000, method=[*_METHODS, "ours_told"]),
+        *grid(data="compass", points=7500, held_out=3000, method=[*_METHODS, "ours_untold"]),
         *grid(data="ellipses", points=6000, held_out=1500, method=[*_METHODS, "ours_told"]),
     ],
     seeds=10,

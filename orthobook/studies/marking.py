@@ -16,11 +16,11 @@ def fit_and_mark(
 ) -> Row:
     """Fit to ``seen``, and mark the codes of the held-out rows ``x`` against their factors.
 
-    The first factors are ``angles``. The estimator isn't told so.
+    The first factors are ``angles``. The estimator isn't told so, but unless ``options`` say
+    otherwise it is told how many factors there are.
     """
-    unmixer = OrthogonalUnmixer(
-        z.shape[1], random_state=seed, device=device, progress=False, **options
-    )
+    options = {"n_components": z.shape[1], "progress": False} | options
+    unmixer = OrthogonalUnmixer(random_state=seed, device=device, **options)
     start = time.process_time()
     unmixer.fit(seen)
     seconds, report = time.process_time() - start, unmixer.diagnose(x)
@@ -31,6 +31,7 @@ def fit_and_mark(
     return {
         "mcc": scores.mean(),
         "worst": scores.min(),
+        "metric_used": unmixer.metric_,
         "loops_found": unmixer.kinds_.count("loop"),
         # Of the pairs of a good code and a bad one, how many the reliability puts in that order.
         "pairs": int(good.sum() * (~good).sum()),

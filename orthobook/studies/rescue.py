@@ -70,7 +70,11 @@ def _run(settings: dict[str, Any], seed: int, device: str) -> Row:
         reduced = PCA(COMPONENTS, random_state=seed).fit(x[:cut]).transform(x)
         codes, row = isomap_fastica(reduced, factors, seed)
     else:
-        unmixer = OrthogonalUnmixer(dim, random_state=seed, device=device, progress=False)
+        # The study asks what each view's own angles are worth, so no column is rescaled or dropped.
+        unmixer = OrthogonalUnmixer(
+            dim, metric="euclidean", drop=None, random_state=seed, device=device, progress=False
+        )
+        unmixer.set_params(base="independent" if settings["unmixer"] == "no_box" else "auto")
         codes = unmixer.fit(x[:cut]).transform(x[cut:])
     return row | {"mcc": metrics.mcc(codes, factors), "mig": metrics.mig(codes, classes)}
 
@@ -93,7 +97,10 @@ _METHODS = {
     "autoencoder": ("autoencoder", "codes", "none"),
     "ours_autoencoder": ("autoencoder", "decoder", "ours"),
     "ours_images": ("none", "images", "ours"),
+    "no_box_codes": ("flow", "codes", "no_box"),
+    "no_box_decoder": ("flow", "decoder", "no_box"),
 }
+_ONLY_IF_CORRELATED = ("ours_autoencoder", "no_box_codes", "no_box_decoder")
 
 STUDY = Study(
     name="rescue",
@@ -107,9 +114,9 @@ STUDY = Study(
         ]
         for method, (model, view, unmixer) in _METHODS.items()
         if model == "flow" or data["data"] != "whole"
-        if method != "ours_autoencoder" or data["data"] == "correlated"
+        if method not in _ONLY_IF_CORRELATED or data["data"] == "correlated"
     ],
     seeds=10,
     job=job,
-    core_minutes=35,
+    core_minutes=38,
 )

@@ -69,7 +69,9 @@ STUDY = Study(
         *_sweep("rows", "points", [30, 100, 300, 1000]),
         *_sweep("orthogonality", "condition", [1.25, 1.5, 3.0, 10.0]),
         *_sweep("orthogonality, learned", "metric", ["full"], condition=10.0),
-        *_sweep("units", "metric", ["euclidean", "diagonal"], correlation=0.5, unit_ratio=100),
+        *_sweep(
+            "units", "metric", ["euclidean", "diagonal", "auto"], correlation=0.5, unit_ratio=100
+        ),
         *grid(sweep="factors", dim=[6, 9], latents=["independent", "dependent"], **_FIT),
     ],
     seeds=5,

@@ -34,6 +34,7 @@ from orthobook.unmixer.steps.flow import BASES, Training
 from orthobook.unmixer.steps.strays import Sieve
 
 _SEEDS = 2**32
+_STRAY = "holds a placeholder or lies far from the fitted rows. Have the units changed?"
 _UNITS = {
     "euclidean": "The columns were taken to share one unit.",
     "diagonal": "Each column was taken to have a unit of its own.",
@@ -203,10 +204,12 @@ class OrthogonalUnmixer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         training = Training(bases=bases, **{name: getattr(self, name) for name in shared})
         seed = self._seed()
         if dropped:
-            warn(f"{idle.sentence(dropped)} To use every column, say drop=None.")
+            warn(f"{idle.sentence(dropped)} {idle.TO_KEEP}")
         model, record, count = fit_model(table, factors, loops, seed, training, self.progress)
         validate_data(self, frame, skip_check_array=True)
-        self._adopt(model, dataclasses.replace(record, idle=dropped), count)
+        self._adopt(
+            model, dataclasses.replace(record, idle=dropped, labels=_other_labels(frame)), count
+        )
         return self
 
     def transform(self, X: ArrayLike) -> NDArray[np.float64]:
@@ -217,7 +220,10 @@ class OrthogonalUnmixer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         empty cell or a placeholder keeps its place, and gets NaN for its codes.
         """
         table = self._table(X)
-        return _on_rows(self._model.transform, table, self._model.usable(table), self.n_components_)
+        usable, whole = self._model.usable(table), (~table.gappy).sum()
+        if 2 * len(usable) < whole:
+            warn(f"{whole - len(usable):,} of {whole:,} rows get NaN: each {_STRAY}")
+        return _on_rows(self._model.transform, table, usable, self.n_components_)
 
     def inverse_transform(self, X: ArrayLike) -> NDArray[np.float64]:
         """The observation that has each row of codes; with a chart, the one on its surface.
@@ -381,14 +387,17 @@ class OrthogonalUnmixer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         frame = as_frame(X)
         named = frame if hasattr(X, "columns") else np.broadcast_to(0.0, frame.shape)
         validate_data(self, named, skip_check_array=True, reset=False)
+        labels, fitted = _other_labels(frame), self._record.labels
+        if labels and fitted and labels != fitted:
+            given, wanted = next(
+                pair for pair in zip(labels, fitted, strict=True) if len(set(pair)) > 1
+            )
+            raise ValueError(f"X has column {given} where the fitted table had column {wanted}.")
         return read_table(idle.without(frame, self._record.idle))
 
     def _usable(self, table: Table) -> Indices:
         if not len(usable := self._model.usable(table)):
-            raise ValueError(
-                "Every row of X has an empty cell or a placeholder, or lies far from the rows that "
-                "were fitted. Have the units changed?"
-            )
+            raise ValueError(f"Every row of X has an empty cell, or {_STRAY}")
         return usable
 
     def _check_parameters(self) -> None:
@@ -425,6 +434,12 @@ class OrthogonalUnmixer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
             "random_state must be None, an integer from 0 to 2**32 - 1, or one of NumPy's "
             f"generators, not {state!r}"
         )
+
+
+def _other_labels(frame: pd.DataFrame) -> list[str]:
+    labels = frame.columns.tolist()
+    plain = labels == list(range(len(labels))) or all(isinstance(own, str) for own in labels)
+    return [] if plain else [str(own) for own in labels]
 
 
 def _on_rows(

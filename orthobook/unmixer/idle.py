@@ -11,6 +11,7 @@ from orthobook.unmixer.steps.columns import CONSTANT, NOISE, idle_columns
 #: As ``Record.idle`` has them.
 Idle = list[dict[str, Any]]
 
+TO_KEEP = "To keep one that holds measurements, remove the others yourself and say drop=None."
 _MOST_NAMED = 8
 
 
@@ -26,8 +27,8 @@ def find(frame: pd.DataFrame, factors: int) -> Idle:
     if found and (left := len(labels) - len(found)) < max(factors, 2):
         raise ValueError(
             f"Only {left} of the {len(labels)} columns are measurements, and a fit needs "
-            f"{max(factors, 2)}. {sentence(found)} If these are numbers that measure something, "
-            "say drop=None. If a file's columns ran together, give read_csv its separator."
+            f"{max(factors, 2)}. {sentence(found)} If a file's columns ran together, give read_csv "
+            f"its separator. {TO_KEEP}"
         )
     return found
 

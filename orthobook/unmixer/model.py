@@ -42,6 +42,8 @@ class Record:
     #: For each column that was set aside: its ``position``, ``label`` and ``reason``, and the
     #: ``fill`` that decoding gives it, if any.
     idle: list[dict[str, Any]] = field(default_factory=list)
+    #: A data frame's labels, as text, if scikit-learn doesn't check them because they aren't text.
+    labels: list[str] = field(default_factory=list)
 
     @property
     def unexplained(self) -> float:

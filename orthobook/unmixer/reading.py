@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
+from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -23,7 +24,9 @@ _ADVISED_LEVELS = 10
 _FLAT = 1e-5  # a relative thickness; float32's rounding alone makes a flat table about 1e-7 thick
 _SQUARABLE = 1e-150, 1e150
 #: A number as people write it: with commas, a currency before it, or a unit after it.
-_NUMERAL = re.compile(r"\s*[^\w\s]{0,2}\s*\d[\d, ]*(\.[\d,]*)?([eE][-+]?\d+)?(\D*|\s\D.*)")
+_NUMERAL = re.compile(
+    r"\s*[^\w\s]{0,2}\s*\d([\d,]|\s\d{3}\b)*(\.[\d,]*)?([eE][-+]?\d+)?([^\d-]\D*)?"
+)
 _MOST_WORDS = 16
 _CATEGORIES, _DATES, _WORDS = "holds categories", "holds dates or times", "holds text"
 _FEWER_FACTORS = "Drop it, or set n_components below the number of columns."
@@ -140,12 +143,13 @@ def _kind(column: pd.Series) -> str | None:
         return _CATEGORIES
     if pd.api.types.infer_dtype(column).startswith(("date", "time", "period")):
         return _DATES
-    filled = column.dropna().iloc[:1000].tolist()
-    words = [cell for cell in filled if isinstance(cell, str) and cell.strip()]
-    wordy = sum(not _NUMERAL.fullmatch(word) for word in words) > len(filled) / 2
+    cells = [cell for cell in column.dropna().iloc[:1000].tolist() if not isinstance(cell, Number)]
+    words = [word for cell in cells if (word := str(cell).strip())]
+    half = (min(column.count(), 1000) - len(cells) + len(words)) / 2
     # Labels may look like numbers with a unit, as "1a" does. But there are few of them.
-    few = len(words) > len(filled) / 2 and len(set(words)) <= min(_MOST_WORDS, len(words) / 4)
-    return _WORDS if wordy or few else None
+    lettered = [word for word in words if any(map(str.isalpha, word))]
+    few = len(lettered) > half and len(set(lettered)) <= min(_MOST_WORDS, len(lettered) / 4)
+    return _WORDS if few or sum(not _NUMERAL.fullmatch(word) for word in words) > half else None
 
 
 def _as_numbers(column: pd.Series, label: str) -> NDArray[np.float64]:
@@ -163,7 +167,9 @@ def _as_numbers(column: pd.Series, label: str) -> NDArray[np.float64]:
         numbers = pd.to_numeric(column, errors="coerce")
         for row, word in column[(numbers.isna() & column.notna()).to_numpy()][:1].items():
             cure = "Repair it, or name it in read_csv's na_values."
-            if "," in str(word):
+            if kind == _WORDS:
+                cure = "Drop it, or convert it."
+            elif "," in str(word):
                 cure = 'Tell read_csv what a comma means: decimal="," or thousands=",".'
             raise ValueError(f"{label} holds text, such as {word!r} in row {row!r}. {cure}")
         column = numbers

@@ -121,9 +121,27 @@ def test_one_wild_row_doesnt_make_the_columns_look_like_copies(brief, rows):
     assert brief(3).fit(rows).set_aside_["placeholder"] == 1
 
 
+def test_a_weak_sensors_noise_is_no_factor(brief):
+    weak = 0.01 * Z[:, 0] + 0.003 * np.random.default_rng(1).normal(size=len(Z))
+    assert brief().fit(SENSORS.assign(weak=weak)).n_components_ == 3
+
+
+def test_a_dead_band_is_no_placeholder(brief):
+    volts = SENSORS.volts - SENSORS.volts.median()
+    table = SENSORS.assign(volts=volts.mask(volts.abs() < 0.1 * volts.std(), 0))
+    assert np.isfinite(brief().fit_transform(table)).all()
+
+
+def test_rows_in_other_units_get_a_warning_with_their_nans(unmixer):
+    with pytest.warns(UserWarning, match="rows get NaN.*units changed"):
+        assert np.isnan(unmixer.transform(TABLE.assign(celsius=TABLE.celsius + 273))).all()
+
+
 def test_numbered_columns_are_described_by_their_labels(brief, rows):
     frame = pd.DataFrame(rows, columns=[1, 2, 3])
     assert sorted(brief(steps=0).fit(frame).describe(frame)["columns"]) == [[1], [2], [3]]
+    with pytest.raises(ValueError, match="column 3 where the fitted table had column 2"):
+        brief().fit(frame).transform(frame[[1, 3, 2]])
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")

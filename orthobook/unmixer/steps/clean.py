@@ -10,10 +10,12 @@ from orthobook.arrays import Array
 from orthobook.neighbours import Indices
 from orthobook.unmixer.reading import Table, check_rows_left
 from orthobook.unmixer.steps import settings
+from orthobook.unmixer.steps.relations import looks_like_noise, unshared
 from orthobook.unmixer.steps.rows import column_spreads, distinct, originals, sketch
 from orthobook.unmixer.steps.strays import Sieve, find_isolated, find_placeholders
 
 _ROUNDING = 1e-6
+_REGRESSED, _FEWEST_REGRESSED = 2000, 300  # rows
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,7 @@ def clean(
     sieve = find_placeholders(rows, one_unit)
     caught = sieve.catches(rows)
     kept = whole[~caught]
-    remarks += _about_placeholders(table, whole[caught], kept, len(drawn))
+    remarks += _about_placeholders(table, sieve, whole[caught], len(drawn))
     check_rows_left(len(kept), factors, remarks)
 
     units = 1.0 if one_unit else column_spreads(table.rows[kept[: settings.SURVEYED]])
@@ -77,11 +79,11 @@ def _about_gaps(table: Table, rows: Indices, of: int) -> list[str]:
     ]
 
 
-def _about_placeholders(table: Table, rows: Indices, kept: Indices, of: int) -> list[str]:
+def _about_placeholders(table: Table, sieve: Sieve, rows: Indices, of: int) -> list[str]:
     if not len(rows):
         return []
-    usual, values = table.rows[(kept if len(kept) else rows)[:1000]], table.rows[rows.min()]
-    column = (abs(values - np.median(usual, axis=0)) / column_spreads(usual)).argmax()
+    values = table.rows[rows.min()]
+    column = sieve.culprit(values)
     return [
         f"Set aside {len(rows):,} of {of:,} rows as placeholders: they, or a value in them, repeat "
         "far more than those around, or lie far from all the rest. For one, "
@@ -96,7 +98,7 @@ def principal_components(copy: Array, rng: np.random.Generator, one_unit: bool) 
     copy -= centre
     if not one_unit:
         copy /= units
-        weights = _shared_weights(copy, count, seed)
+        weights = _shared_weights(copy, count, seed) * _signal_weights(copy[:_REGRESSED])
         copy *= weights
         units = units / weights
     scale = np.linalg.norm(copy) / math.sqrt(len(copy)) or 1.0
@@ -113,6 +115,23 @@ def check_span(components: Components, dim: int, labels: list[str]) -> None:
             f"those that are a million times narrower than {widest}. Ask for fewer; or if that "
             "column has a unit of its own, drop or rescale it."
         )
+
+
+def _signal_weights(standard: Array) -> Array:
+    """Among a few sensors that mostly agree, shrink a weak one until its noise is like theirs.
+
+    With a full spread, that noise would pass for a factor.
+    """
+    rows, count = standard.shape
+    if count > settings.NARROW or rows < _FEWEST_REGRESSED:
+        return np.ones(count)
+    left = np.array([unshared(standard[:, j], np.delete(standard, j, 1)) for j in range(count)])
+    sizes = left.std(1)
+    bearable = max(settings.BEARABLE_NOISE, 2 * np.median(sizes))
+    noisy = [
+        size > bearable and looks_like_noise(own) for size, own in zip(sizes, left, strict=True)
+    ]
+    return np.where(noisy, bearable / sizes.clip(bearable), 1)
 
 
 def _shared_weights(standard: Array, count: int, seed: int) -> Array:

@@ -58,7 +58,9 @@ def counted(points: Array, residuals: list[float], wide: bool) -> Count:
 
     unexplained = left >= settings.UNEXPLAINED
     still_falling = unexplained and residuals[-1] < settings.FALL * left
-    if still_falling or (count > settings.FEW and left > settings.COARSE):
+    # With one column to spare, a bend has too little room to look thick.
+    cramped = count >= settings.FEW and points.shape[1] == count + 1
+    if still_falling or cramped or (count > settings.FEW and left > settings.COARSE):
         for factors in range(count, len(spreads) + 1):
             if spreads[factors - 1] < settings.THICK:
                 break

@@ -12,6 +12,7 @@ UNEVEN = 5  # columns whose spreads differ by more than this may have different 
 CLEARLY_MORE = 0.1  # they are rescaled if that explains this much more of the mean column
 VERY_UNEVEN = 25  # a narrow table whose spreads differ by this is rescaled too,
 NO_WORSE = 0.05  # unless that explains this much less
+BEARABLE_NOISE = 0.1  # of a rescaled column's spread
 
 # Clean: on the test problems, rounded, clipped and with placeholders.
 MOST_ROWS = 50_000

@@ -19,6 +19,7 @@ _REFERENCE, _NEIGHBOURS = 5000, 20  # rows
 _CENTRAL, _CENTRAL_IF_WIDE = 1000, 300  # rows that say what is far
 _FEWEST_DISTINCT = 8
 _BY_CHANCE = 4  # times the variance that the mean of a random draw has
+_DEAD_BAND = 30  # times the usual gap between values
 _LEADING = 0.2  # of a table's spikes
 _MOST_HOLDERS, _MOST_HOLDERS_IF_WIDE = 0.5, 0.1  # of the rows
 
@@ -48,6 +49,11 @@ class Sieve:
         for row in self.rows:
             caught |= (rows == row).all(1)
         return caught
+
+    def culprit(self, row: Array) -> int:
+        """The column for which this row was caught."""
+        known = ((row == self.values[:, None]) & self.columns).any(0)
+        return int(np.where(known, np.inf, abs(row - self.centre) / self.units).argmax())
 
     def state(self) -> dict[str, NDArray[Any]]:
         """Plain arrays, from which :meth:`from_state` rebuilds it."""
@@ -142,6 +148,9 @@ def _spikes(column: Array) -> list[tuple[float, bool]]:
     beyond = np.maximum(low - values, values - high) / (high - low)
     # A floor or a ceiling that many readings hit is no placeholder, if others come close to it.
     spike &= (beyond <= 0) | (beyond > 0.01)
+    # Nor is the value that stands for a dead band, in which there are no others.
+    gaps = np.diff(values, prepend=values[0], append=values[-1])
+    spike &= (beyond > 0) | (np.minimum(gaps[1:], gaps[:-1]) < _DEAD_BAND * np.median(gaps))
     return list(zip(values[spike], beyond[spike] > settings.FAR, strict=True))
 
 
