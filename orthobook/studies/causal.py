@@ -141,7 +141,7 @@ def _observed(z: Array, settings: Settings, seed: int) -> Array:
 def _fit_and_score(settings: dict[str, Any], seed: int, device: str) -> Row:
     seen, _, z = sample(settings, seed)
     options = {name: settings[name] for name in ("penalty", "steps")}
-    unmixer = OrthogonalUnmixer(random_state=seed, device=device, progress=False, **options)
+    unmixer = OrthogonalUnmixer(4, random_state=seed, device=device, progress=False, **options)
     unmixer.fit(seen)
 
     def observe(z: Array) -> Array:
