@@ -1,6 +1,7 @@
 """Run chapters in fresh kernels and store their outputs. One that fails is left as it was."""
 
 import argparse
+import os
 import tempfile
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from nbclient.exceptions import CellExecutionError
 def refresh(chapter: Path) -> None:
     notebook = nbformat.read(chapter, as_version=4)
     client = NotebookClient(notebook, timeout=600, record_timing=False, coalesce_streams=True)
+    os.environ["TQDM_DISABLE"] = "1"  # a progress bar is no output to keep
     # An empty folder, as on Colab.
     with tempfile.TemporaryDirectory() as folder:
         client.execute(cwd=folder)

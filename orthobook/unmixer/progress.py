@@ -13,7 +13,8 @@ class Progress(tqdm):
 
     def __init__(self, shown: bool) -> None:
         layout = "{desc:>6} {percentage:3.0f}%|{bar}| {elapsed}"
-        super().__init__(total=100, bar_format=layout, leave=False, disable=not shown)
+        hidden = {} if shown else {"disable": True}  # so that $TQDM_DISABLE can hide it too
+        super().__init__(total=100, bar_format=layout, leave=False, **hidden)
 
     def begin(self, step: str) -> None:
         self.n = _BEGINS[step]

@@ -91,14 +91,21 @@ def _about_placeholders(table: Table, sieve: Sieve, rows: Indices, of: int) -> l
     ]
 
 
-def principal_components(copy: Array, rng: np.random.Generator, one_unit: bool) -> Components:
-    """It changes ``copy`` in place, as that may be most of the memory."""
+def principal_components(
+    copy: Array, rng: np.random.Generator, one_unit: bool, guessed: bool = False
+) -> Components:
+    """It changes ``copy`` in place, as that may be most of the memory.
+
+    If it is only ``guessed`` that the units differ, a narrow column may be a weak sensor instead.
+    """
     count, seed = min(settings.MOST_AXES, *copy.shape), int(rng.integers(2**31))
     centre, units = copy.mean(0), np.array(1.0) if one_unit else column_spreads(copy)
     copy -= centre
     if not one_unit:
         copy /= units
-        weights = _shared_weights(copy, count, seed) * _signal_weights(copy[:_REGRESSED])
+        weights = _shared_weights(copy, count, seed)
+        if guessed:
+            weights *= _signal_weights(copy[:_REGRESSED])
         copy *= weights
         units = units / weights
     scale = np.linalg.norm(copy) / math.sqrt(len(copy)) or 1.0

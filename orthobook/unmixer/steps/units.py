@@ -36,6 +36,8 @@ def best_view(
 ) -> View:
     """Each view draws from the seed afresh, so trying a second changes nothing in the first."""
 
+    guessed = metric == "auto"
+
     def view(metric: str, most: int, loops: int | None = loops) -> View:
         rng, one_unit = np.random.default_rng(seed), metric == "euclidean"
         progress.begin("clean")
@@ -43,7 +45,7 @@ def best_view(
         if cleaned.different < 3:
             raise ValueError(f"Too few rows: only {cleaned.different} differ, strays aside.")
         chosen = cleaned.chosen[: min(cleaned.different, most)]
-        components = principal_components(table.rows[chosen], rng, one_unit)
+        components = principal_components(table.rows[chosen], rng, one_unit, guessed)
         progress.begin("survey")
         found = survey(components.points, factors or 0, loops or 0)
         count = factors or max(found.count.factors, loops or 0)
@@ -54,8 +56,8 @@ def best_view(
     columns = table.rows.shape[1]
     small = columns <= MOST_FACTORS and factors in (None, columns)
     most = settings.SURVEYED_IF_SQUARE if small else settings.SURVEYED
-    best = view("euclidean" if metric == "auto" else metric, most)
-    if metric == "auto" and _may_differ(table, best):
+    best = view("euclidean" if guessed else metric, most)
+    if guessed and _may_differ(table, best):
         plain, best = best, _better(table, best, view("diagonal", most))
         # Rescaling can shrink a loop's hole until it is missed. It is there all the same.
         if len(plain.closed) > len(best.closed):
