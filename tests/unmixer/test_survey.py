@@ -65,6 +65,12 @@ def test_the_count_never_passes_the_rank(seed):
     assert surveyed(train_test_split(x, random_state=0)[0]).count.factors == 3
 
 
+@pytest.mark.parametrize("turn", [np.pi, 2 * np.pi])
+def test_the_bend_of_a_thin_strip_is_no_factor(turn):
+    images = scenes.turning_photograph(turn * Z[:1500, 0]) * (1 - 0.4 * Z[:1500, 1:2])
+    assert surveyed(images).count == Count(2, clear=True)
+
+
 def test_a_ball_of_twenty_is_refused_unless_the_caller_counts(brief):
     rng = np.random.default_rng(0)
     ways = rng.normal(size=(600, 20))

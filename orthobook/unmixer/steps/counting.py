@@ -3,13 +3,15 @@
 A patch is a row's nearest neighbours. On a surface of d dimensions it is thick in d directions and
 thin in the rest, so its spreads fall off an edge after the dth. That is local PCA. It sees through
 many factors, where the residuals stop falling early. But a tight bend looks thick too, so it raises
-a count only when the residuals are too coarse to trust.
+a count only when the residuals are too coarse to trust. It lowers one whenever a smooth surface of
+fewer dimensions holds the patches.
 """
 
 import math
 from dataclasses import dataclass
 
 import numpy as np
+from sklearn.preprocessing import PolynomialFeatures
 
 from orthobook.arrays import Array
 from orthobook.neighbours import nearest
@@ -18,7 +20,8 @@ from orthobook.unmixer.steps import settings
 
 _NEGLIGIBLE = 0.01  # of the spread
 _ROWS_ALONG_A_CODE = 3
-_PATCHES, _PATCH_ROWS, _SMALLEST_PATCH = 200, 60, 4
+_PATCHES, _PATCH_ROWS, _SMALLEST_PATCH = 100, 60, 4
+_ROWS_A_TERM = 2.5  # in a patch's polynomial
 
 
 @dataclass(frozen=True)
@@ -38,24 +41,42 @@ def last_fall(residuals: list[float], fall: float = settings.FALL) -> int:
     return int(np.flatnonzero(np.r_[True, padded[1:] < fall * lowest[:-1]])[-1]) + 1
 
 
-def patch_spreads(points: Array) -> Array:
-    """A typical patch's spread along each of its axes, as a share of that along the first."""
-    rows = np.clip(len(points) // 4, _SMALLEST_PATCH, _PATCH_ROWS)
-    patches = points[nearest(points, rows, _PATCHES)]
-    spreads = np.linalg.svd(patches - patches.mean(1, keepdims=True), compute_uv=False)
-    return np.median(spreads / spreads[:, :1], axis=0)
+class Patches:
+    """The neighbourhoods of the first few points, each along its own principal axes."""
+
+    def __init__(self, points: Array) -> None:
+        patches = points[
+            nearest(points, np.clip(len(points) // 4, _SMALLEST_PATCH, _PATCH_ROWS), _PATCHES)
+        ]
+        centred = patches - patches.mean(1, keepdims=True)
+        self._places, self._sizes, _ = np.linalg.svd(centred, full_matrices=False)
+        #: A typical patch's spread along each axis, as a share of that along the first.
+        self.spreads = np.median(self._sizes / self._sizes[:, :1], axis=0)
+
+    def flat(self, dim: int) -> bool:
+        """Whether a polynomial in the first axes leaves little, beside the spread of the last."""
+        count, rows, axes = self._places.shape
+        if dim >= axes:
+            return False
+        degree = next((n for n in (3, 2) if _ROWS_A_TERM * math.comb(dim + n, n) <= rows), 1)
+        terms = PolynomialFeatures(degree).fit_transform(self._places[..., :dim].reshape(-1, dim))
+        basis = np.linalg.qr(terms.reshape(count, rows, -1))[0]
+        rest = (self._places * self._sizes[:, None])[..., dim:]
+        thickness = np.linalg.norm(rest - basis @ (basis.swapaxes(1, 2) @ rest), 2, axis=(1, 2))
+        return bool(np.median(thickness / self._sizes[:, dim - 1].clip(1e-300)) < settings.CLIFF)
 
 
 def counted(points: Array, residuals: list[float], wide: bool) -> Count:
     """``wide`` says that the graph had to see across a nuisance."""
     # More codes than this would tell the rows apart whatever they meant.
     trusted = residuals[: max(int(math.log(len(points), _ROWS_ALONG_A_CODE)), 2)]
-    count, spreads = last_fall(trusted), patch_spreads(points)
-    left, drops = residuals[count - 1], np.r_[spreads[1:], 0] / spreads.clip(1e-300)
-    # Where patches are flat, the last codes only mended the faults of the first.
-    if (cliffs := np.flatnonzero(drops[: min(count, len(spreads)) - 1] < settings.CLIFF)).size:
-        return Count(int(cliffs[0]) + 1, not wide)
+    count, patches = last_fall(trusted), Patches(points)
+    for factors in range(1, count):
+        if patches.flat(factors):  # the later codes only mended the faults of the first
+            return Count(factors, not wide)
 
+    left, spreads = residuals[count - 1], patches.spreads
+    drops = np.r_[spreads[1:], 0] / spreads.clip(1e-300)
     unexplained = left >= settings.UNEXPLAINED
     still_falling = unexplained and residuals[-1] < settings.FALL * left
     # With one column to spare, a bend has too little room to look thick.
@@ -70,5 +91,4 @@ def counted(points: Array, residuals: list[float], wide: bool) -> Count:
                 return Count(factors, bool(drops[factors - 1] < settings.CLIFF))
         return Count(count, False, endless=still_falling)
     agreed = all(last_fall(trusted, fall) == count for fall in settings.CLEAR_FALLS)
-    sharp = count < len(spreads) and drops[count - 1] < settings.CLIFF
-    return Count(count, bool(agreed or sharp) and not (unexplained or wide))
+    return Count(count, (agreed or patches.flat(count)) and not (unexplained or wide))
