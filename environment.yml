@@ -17,7 +17,6 @@ dependencies:
   - platformdirs>=3
   - pooch>=1.8.2
   - pytorch-cpu>=2.6
-  - ripser>=0.6.12
   - scikit-learn>=1.6
   - scipy>=1.13
   - tqdm>=4.66
@@ -29,5 +28,6 @@ dependencies:
   - pytest-xdist>=3.6
   - pip
   - pip:
+      - ripser>=0.6.12  # conda-forge has no build for Python 3.11
       # Adds the package itself, and whatever of its extras conda-forge has not supplied.
       - -e .[book,causal,dask,test]

@@ -3,7 +3,6 @@
 import dataclasses
 import math
 import os
-from collections.abc import Callable
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -16,7 +15,6 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from orthobook.arrays import Array
 from orthobook.charts import Chart
 from orthobook.descent import check_device
 from orthobook.diagnostics import Report
@@ -28,7 +26,15 @@ from orthobook.unmixer import idle, saving
 from orthobook.unmixer.description import describe
 from orthobook.unmixer.fitting import fit_model
 from orthobook.unmixer.model import Model, Record
-from orthobook.unmixer.reading import Table, as_frame, check_limit, check_trainable, read_table
+from orthobook.unmixer.reading import (
+    Table,
+    as_frame,
+    check_labels,
+    check_limit,
+    check_trainable,
+    other_labels,
+    read_table,
+)
 from orthobook.unmixer.steps import settings
 from orthobook.unmixer.steps.flow import BASES, Training
 from orthobook.unmixer.steps.strays import Sieve
@@ -116,8 +122,7 @@ class OrthogonalUnmixer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         ``n_components`` is. The frame is empty if a loaded file holds no survey.
     flows_
         The fitted flow, as a stack of one run. Like the chart, it never sees a column that was
-        set aside. It takes the intervals alone, and is None if there
-        are none.
+        set aside. It takes the intervals alone, and is None if there are none.
     chart_
         The fitted chart, or None if there are as many factors as columns and no loop.
     candidates_
@@ -207,9 +212,8 @@ class OrthogonalUnmixer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
             warn(f"{idle.sentence(dropped)} {idle.TO_KEEP}")
         model, record, count = fit_model(table, factors, loops, seed, training, self.progress)
         validate_data(self, frame, skip_check_array=True)
-        self._adopt(
-            model, dataclasses.replace(record, idle=dropped, labels=_other_labels(frame)), count
-        )
+        record = dataclasses.replace(record, idle=dropped, labels=other_labels(frame))
+        self._adopt(model, record, count)
         return self
 
     def transform(self, X: ArrayLike) -> NDArray[np.float64]:
@@ -223,7 +227,7 @@ class OrthogonalUnmixer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         usable, whole = self._model.usable(table), (~table.gappy).sum()
         if 2 * len(usable) < whole:
             warn(f"{whole - len(usable):,} of {whole:,} rows get NaN: each {_STRAY}")
-        return _on_rows(self._model.transform, table, usable, self.n_components_)
+        return table.results(self._model.transform, usable, self.n_components_)
 
     def inverse_transform(self, X: ArrayLike) -> NDArray[np.float64]:
         """The observation that has each row of codes; with a chart, the one on its surface.
@@ -235,7 +239,7 @@ class OrthogonalUnmixer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         if (given := len(codes.labels)) != self.n_components_:
             raise ValueError(f"X has {given} columns, not {self.n_components_} codes")
         whole, columns = np.flatnonzero(~codes.gappy), self.n_features_in_ - len(self._record.idle)
-        decoded = _on_rows(self._model.inverse_transform, codes, whole, columns)
+        decoded = codes.results(self._model.inverse_transform, whole, columns)
         return idle.put_back(decoded, self._record.idle)
 
     def score_samples(self, X: ArrayLike) -> NDArray[np.float64]:
@@ -247,7 +251,7 @@ class OrthogonalUnmixer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         and as many factors as columns, a row beyond the chart's reach gets almost no density.
         """
         table = self._table(X)
-        return _on_rows(self._model.log_prob, table, np.flatnonzero(~table.gappy), 1)[:, 0]
+        return table.results(self._model.log_prob, np.flatnonzero(~table.gappy), 1)[:, 0]
 
     def score(self, X: ArrayLike, y: None = None) -> float:
         """The mean of :meth:`score_samples`, over the rows with no empty cell or placeholder.
@@ -387,12 +391,7 @@ class OrthogonalUnmixer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         frame = as_frame(X)
         named = frame if hasattr(X, "columns") else np.broadcast_to(0.0, frame.shape)
         validate_data(self, named, skip_check_array=True, reset=False)
-        labels, fitted = _other_labels(frame), self._record.labels
-        if labels and fitted and labels != fitted:
-            given, wanted = next(
-                pair for pair in zip(labels, fitted, strict=True) if len(set(pair)) > 1
-            )
-            raise ValueError(f"X has column {given} where the fitted table had column {wanted}.")
+        check_labels(frame, self._record.labels)
         return read_table(idle.without(frame, self._record.idle))
 
     def _usable(self, table: Table) -> Indices:
@@ -434,25 +433,3 @@ class OrthogonalUnmixer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
             "random_state must be None, an integer from 0 to 2**32 - 1, or one of NumPy's "
             f"generators, not {state!r}"
         )
-
-
-def _other_labels(frame: pd.DataFrame) -> list[str]:
-    labels = frame.columns.tolist()
-    plain = labels == list(range(len(labels))) or all(isinstance(own, str) for own in labels)
-    return [] if plain else [str(own) for own in labels]
-
-
-def _on_rows(
-    function: Callable[[Array], Array], table: Table, rows: Indices, width: int
-) -> NDArray[np.float64]:
-    """The function's results in those rows, and NaN in the others."""
-    results = np.full((len(table.rows), width), np.nan)
-    if len(rows):
-        given = table.rows if len(rows) == len(table.rows) else table.rows[rows]
-        results[rows] = function(given).reshape(len(rows), width)
-    for lost in rows[np.isnan(results).any(1)[rows]][:1]:
-        raise ValueError(
-            f"{table.row_name(lost)} of X lies so far from the training rows that the model "
-            "overflows. Repair or drop it."
-        )
-    return results

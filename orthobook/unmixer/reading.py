@@ -1,6 +1,7 @@
 """Turn a user's table into numbers, or say which column is in the way."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
@@ -14,7 +15,8 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import sparse, stats
 from torch import Tensor
 
-from orthobook.arrays import Mask, in_slabs
+from orthobook.arrays import Array, Mask, in_slabs
+from orthobook.neighbours import Indices
 from orthobook.plumbing import warn
 
 MOST_FACTORS = 16
@@ -48,8 +50,21 @@ class Table:
     def row_name(self, position: int) -> str:
         return f"row {self.index[[position]].tolist()[0]!r}"
 
-    def take(self, rows: NDArray[np.intp]) -> "Table":
+    def take(self, rows: Indices) -> "Table":
         return replace(self, rows=self.rows[rows], index=self.index[rows])
+
+    def results(self, function: Callable[[Array], Array], rows: Indices, width: int) -> Array:
+        """The function's results in those rows, and NaN in the others."""
+        results = np.full((len(self.rows), width), np.nan)
+        if len(rows):
+            given = self.rows if len(rows) == len(self.rows) else self.rows[rows]
+            results[rows] = function(given).reshape(len(rows), width)
+        for lost in rows[np.isnan(results).any(1)[rows]][:1]:
+            raise ValueError(
+                f"{self.row_name(lost)} of X lies so far from the training rows that the model "
+                "overflows. Repair or drop it."
+            )
+        return results
 
 
 def read_table(X: ArrayLike) -> Table:
@@ -83,6 +98,19 @@ def not_numbers(frame: pd.DataFrame) -> dict[int, str]:
         j: _kind(frame.iloc[:, j]) for j, own in enumerate(frame.dtypes) if own.kind not in "iuf"
     }
     return {j: kind for j, kind in kinds.items() if kind in (_CATEGORIES, _DATES, _WORDS)}
+
+
+def other_labels(frame: pd.DataFrame) -> list[str]:
+    """The columns' labels as text, unless they are positions, or names that scikit-learn checks."""
+    labels = frame.columns.tolist()
+    plain = labels == list(range(len(labels))) or all(isinstance(own, str) for own in labels)
+    return [] if plain else [str(own) for own in labels]
+
+
+def check_labels(frame: pd.DataFrame, fitted: list[str]) -> None:
+    for given, wanted in zip(other_labels(frame), fitted, strict=False):
+        if given != wanted:
+            raise ValueError(f"X has column {given} where the fitted table had column {wanted}.")
 
 
 def check_trainable(table: Table, factors: int | None) -> None:

@@ -48,7 +48,9 @@ def megabytes(kind):
 
 dim = np.load("z.npy").shape[1]
 OrthogonalUnmixer(steps=2, progress=False).fit(np.random.default_rng(0).random((1000, dim)))
-unmixer = OrthogonalUnmixer(dim, random_state=0, progress=False)
+# With a factor for each column, the count is left to the default.
+square = dim == np.load("x.npy").shape[1]
+unmixer = OrthogonalUnmixer(None if square else dim, random_state=0, progress=False)
 if sys.argv[1] == "Isomap":
     unmixer = make_pipeline(Isomap(n_neighbors=12, n_components=dim), FastICA(random_state=0))
 idle = megabytes("VmRSS")

@@ -46,6 +46,7 @@ def test_the_lowest_constraints_hold_every_requirement_to_its_bound(root, projec
 
 def test_conda_supplies_every_dependency(root, project):
     listed = yaml.safe_load((root / "environment.yml").read_text("utf-8"))["dependencies"]
+    listed += listed[-1]["pip"]
     for requirement in map(Requirement, project["dependencies"]):
         name = CONDA_NAMES.get(requirement.name, requirement.name)
         assert f"{name}{requirement.specifier}" in listed

@@ -64,6 +64,13 @@ STORED = [
         for method in ("raw", "pca", "fastica", "isomap_fastica")
     ),
     case("real", dict(data="inks", method="ours"), within(mcc=0.01)),
+    case("loops", dict(data="pipe", latents="dependent", method="ours"), within(worst=0.02)),
+    case(
+        "instruments",
+        dict(data="motor", latents="dependent", method="ours"),
+        {"found": exact, "dropped_right": exact} | within(worst=0.02),
+    ),
+    case("instruments", dict(data="motor", method="fastica"), within(worst=0.01), marks=()),
     case("rescue", dict(data="independent", method="ours_decoder"), within(mcc=0.03, mig=0.12)),
     case(
         "robustness",

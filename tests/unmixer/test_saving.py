@@ -15,7 +15,7 @@ from orthobook.flows import bases, residual
 
 DATA = Path(__file__).parent / "data"
 STORED = [f"version-{version}-{kind}" for version in (1, 2, 3) for kind in ("square", "chart")]
-STORED += ["version-3-ring", "version-3-torus"]
+STORED += ["version-3-ring", "version-3-torus", "version-4-logged"]
 
 
 @pytest.fixture
