@@ -17,7 +17,14 @@ def test_the_visible_cells_of_chapter_17_run_alone_in_an_empty_folder(root, tmp_
         if cell.cell_type == "code" and not UNSEEN & set(cell.metadata.get("tags", []))
     )
     # Folding a step away would make this test easier to pass, and the page useless.
-    path = ["read_csv(", 'OrthogonalUnmixer().fit(', "print(report)", ".describe(", "plots.codes(", ".predict("]
+    path = [
+        "read_csv(",
+        "OrthogonalUnmixer().fit(",
+        "print(report)",
+        ".describe(",
+        "plots.codes(",
+        ".predict(",
+    ]
     places = [script.index(step) for step in [*path, ".save(", ".load("]]
     assert places == sorted(places)
 

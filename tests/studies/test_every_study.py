@@ -70,7 +70,12 @@ STORED = [
         dict(data="motor", latents="dependent", method="ours"),
         {"found": exact, "dropped_right": exact} | within(worst=0.02),
     ),
-    case("instruments", dict(data="motor", method="fastica"), within(worst=0.01), marks=()),
+    case(
+        "instruments",
+        dict(data="motor", latents="independent", method="fastica"),
+        within(worst=0.01),
+        marks=(),
+    ),
     case("rescue", dict(data="independent", method="ours_decoder"), within(mcc=0.03, mig=0.12)),
     case(
         "robustness",
