@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from matplotlib import pyplot as plt
 
-from orthobook import OrthogonalUnmixer, plots
+from orthobook import OrthogonalUnmixer, plots, synthetic
 from orthobook.metrics import match
 
 RNG = np.random.default_rng(0)
@@ -124,6 +124,14 @@ def test_one_wild_row_doesnt_make_the_columns_look_like_copies(brief, rows):
 def test_a_weak_sensors_noise_is_no_factor(brief):
     weak = 0.01 * Z[:, 0] + 0.003 * np.random.default_rng(1).normal(size=len(Z))
     assert brief().fit(SENSORS.assign(weak=weak)).n_components_ == 3
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_images_keep_their_units_and_one_loud_column_among_many_doesnt(brief):
+    images = synthetic.blurred_sprite(synthetic.sprite_factors(2000, 0)).numpy()
+    assert brief(3, steps=0).fit(images).metric_ == "euclidean"
+    spectrum = np.c_[Z @ np.random.default_rng(1).normal(size=(3, 60)), 1e4 * Z[:, 0]]
+    assert brief(3, steps=0).fit(spectrum).metric_ == "diagonal"
 
 
 def test_a_dead_band_is_no_placeholder(brief):

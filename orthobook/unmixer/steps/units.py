@@ -14,6 +14,7 @@ from orthobook.unmixer.steps.rows import column_spreads, sketch
 from orthobook.unmixer.steps.survey import Survey, survey
 
 _COMPARED, _NEIGHBOURS = 1500, 10  # rows
+_BULK = 0.9  # of the variance
 
 
 @dataclass(frozen=True)
@@ -90,6 +91,9 @@ def _may_differ(table: Table, plain: View) -> bool:
         return False
     if len(spreads) <= settings.NARROW:
         return True
+    # If many columns share the bulk of the variance, as pixels do, no few are drowning the rest.
+    if np.sort(spreads**2)[-settings.NARROW :].sum() < _BULK * (spreads**2).sum():
+        return False
     return explained(sketch(rows, spreads), rows) > _by_codes(table, plain) + settings.CLEARLY_MORE
 
 
