@@ -229,11 +229,15 @@ def check_size(rows: int, columns: int, factors: int) -> None:
         )
 
 
+def is_constant(values: Array) -> bool:
+    """A constant that was computed, as a sum of shares is, differs in its last bits."""
+    return bool(np.ptp(values) <= 16 * np.spacing(np.abs(values).max()))
+
+
 def _check_levels(table: Table) -> None:
     for label, column in zip(table.labels, table.rows.T, strict=True):
         levels = len(np.unique(column))
-        # A constant that was computed, as a sum of shares is, differs in its last bits.
-        if np.ptp(column) <= 16 * np.spacing(np.abs(column).max()):
+        if is_constant(column):
             raise ValueError(f"{label} is constant. Drop it.")
         if levels == 2:
             raise ValueError(

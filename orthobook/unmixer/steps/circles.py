@@ -5,6 +5,7 @@ and both loops of a torus. The longest-lived hole finds one among few or noisy r
 """
 
 from dataclasses import dataclass, replace
+from functools import cache, partial
 
 import numpy as np
 from scipy import linalg, sparse
@@ -41,7 +42,8 @@ class Circles:
         # Levina and Bickel's dimension, at the scale of a link. Noise inflates it, hence the cap.
         self.dim = 1 / max(np.log(length[:, -1:] / length).mean(), 1 / settings.MOST_CORRECTED)
         self.slope = differences(graph.weights)
-        self.round_the_hole = _round_the_hole(points, near)
+        # The barcode is slow, and needless if the slow functions find a loop.
+        self._hole = cache(partial(_round_the_hole, points, near))
 
     def best(self, around: Indices, cost: Array, taken: list[Array], codes: int) -> Circle:
         """The slowest loop that is new to rows ``around`` each other, or else the nearest miss.
@@ -60,7 +62,7 @@ class Circles:
             if tried[-1].is_loop or rough[start]:
                 break
         best = max(tried, key=lambda circle: (circle.is_loop, circle.winding))
-        return best if best.is_loop or codes else self.round_the_hole or best
+        return best if best.is_loop or codes else self._hole() or best
 
     def _steps(self, angles: Array) -> Array:
         return (self.slope @ angles + np.pi) % (2 * np.pi) - np.pi

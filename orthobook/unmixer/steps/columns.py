@@ -10,7 +10,7 @@ from scipy import stats
 
 from orthobook.arrays import Array
 from orthobook.neighbours import Indices
-from orthobook.unmixer.reading import not_numbers, read_table
+from orthobook.unmixer.reading import is_constant, not_numbers, read_table
 from orthobook.unmixer.steps import settings
 from orthobook.unmixer.steps.relations import looks_like_noise, unrelated, unshared
 from orthobook.unmixer.steps.rows import column_spreads
@@ -134,8 +134,7 @@ def _labels(columns: Columns) -> Reasons:
 
 
 def _stuck(values: Array, counts: Indices) -> str | None:
-    # A constant that was computed, as a sum of shares is, differs in its last bits.
-    if np.ptp(values) <= 16 * np.spacing(abs(values).max()):
+    if is_constant(values):
         return CONSTANT
     usual, rest = values[counts.argmax()], np.delete(values, counts.argmax())
     far = abs(rest - usual).min() > settings.FAR * np.ptp(rest) > 0
