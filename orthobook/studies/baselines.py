@@ -12,8 +12,8 @@ from orthobook import metrics
 from orthobook.flows import Recipe, fit_flows
 from orthobook.studies.identifiability import problem_of
 from orthobook.studies.study import Row, Settings, Study, each_seed, grid, split
-from orthobook.studies.vae import train_vae
 from orthobook.studies.vae_scoring import QUICK, table_scores
+from orthobook.studies.vae_training import train_vae
 
 _FACTOR_CLASSES = 20
 _REBUILT = 500  # rows; a residual flow is inverted by iteration, which is slow

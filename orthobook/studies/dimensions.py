@@ -15,7 +15,7 @@ from orthobook.datasets import scenes
 from orthobook.geometry import ima_contrast, jacobian
 from orthobook.studies.rivals import fastica, isomap_fastica
 from orthobook.studies.study import Row, Study, each_seed, grid, split
-from orthobook.studies.vae import train_vae
+from orthobook.studies.vae_training import train_vae
 from orthobook.unmixer import OrthogonalUnmixer
 from orthobook.unmixer.steps.clean import principal_components
 from orthobook.unmixer.steps.survey import survey

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from filelock import FileLock
+from numpy.random import RandomState
 from numpy.typing import NDArray
 from sklearn.decomposition import PCA
 from torch import Tensor
@@ -12,11 +13,11 @@ from torch import Tensor
 from orthobook import metrics
 from orthobook.datasets import DSprites
 from orthobook.datasets.files import cache_folder
-from orthobook.datasets.grid import FactorGrid
+from orthobook.datasets.grid import FactorGrid, Factors
 from orthobook.studies.rivals import COMPONENTS, fastica, isomap_fastica
 from orthobook.studies.study import Row, Study, each_seed, grid
-from orthobook.studies.vae import correlated_factors, train_vae
 from orthobook.studies.vae_64 import ORDERED, SCHEDULE, training_factors
+from orthobook.studies.vae_training import train_vae
 from orthobook.unmixer import OrthogonalUnmixer
 from orthobook.vae import VAE, Objective
 
@@ -28,6 +29,16 @@ class _Autoencoding(Objective):
         return model.reconstruction(rows, model.posterior.mean(model.features(rows))).mean()
 
 
+def correlated_factors(data: FactorGrid, num: int, random_state: RandomState) -> Factors:
+    """Factors whose first two rise together in three rows of four. All marginals stay uniform."""
+    factors = data.sample_factors(num, random_state)
+    tied = factors[: 3 * num // 4]
+    # Hand the second factor's values out again, in the order of a blurred copy of the first.
+    blurred = tied[:, 0] / data.factors_num_values[0] + 0.1 * random_state.randn(len(tied))
+    tied[blurred.argsort(), 1] = np.sort(tied[:, 1])
+    return random_state.permutation(factors)
+
+
 @lru_cache(maxsize=1)
 def _sample(seed: int, **settings: Any) -> tuple[NDArray, NDArray, NDArray]:
     """Training images; then fresh images and their factors, which are always independent."""
@@ -36,7 +47,7 @@ def _sample(seed: int, **settings: Any) -> tuple[NDArray, NDArray, NDArray]:
     if settings["data"] != "whole":
         sprites, drawn = sprites.fix(shape=1, orientation=0), drawn[:, list(ORDERED.values())]
     if settings["data"] == "correlated":
-        drawn = correlated_factors(sprites, len(drawn), np.random.RandomState([seed, 1]))
+        drawn = correlated_factors(sprites, len(drawn), RandomState([seed, 1]))
     factors, images = sprites.sample(settings["score_points"], 0)
     return sprites.sample_observations_from_factors(drawn), images, factors
 

@@ -13,7 +13,7 @@ from orthobook.datasets import DSprites
 from orthobook.datasets.grid import Factors
 from orthobook.studies import vae_scoring as scoring
 from orthobook.studies.study import Row, Study, StudyError, each_seed, grid
-from orthobook.studies.vae import ARMS, train_vae
+from orthobook.studies.vae_training import ARMS, train_vae
 from orthobook.unmixer import OrthogonalUnmixer
 
 _SPRITES = DSprites.rendered()
@@ -97,7 +97,7 @@ _CORRELATED: dict[str, Any] = dict(dataset="dsprites5_correlated", band=0.2, **_
 
 STUDY = Study(
     name="vae-64",
-    summary="The same on 64 × 64 dSprites, with few codes, with correlation, and the estimator",
+    summary="Small networks on all of dSprites: few codes, correlation, and the estimator",
     cells=[
         *grid(**_VAE, codes=10, votes=10_000, voters=64, **_INDEPENDENT),
         *grid(**_VAE, codes=3, **_INDEPENDENT),

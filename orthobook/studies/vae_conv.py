@@ -17,8 +17,8 @@ from orthobook.datasets.grid import FactorGrid
 from orthobook.geometry import best_rotation
 from orthobook.plumbing import replacing
 from orthobook.studies.study import Row, Settings, Study, StudyError, each_seed, grid
-from orthobook.studies.vae import ARMS
 from orthobook.studies.vae_scoring import FULL, codes_of, traversals, vae_scores
+from orthobook.studies.vae_training import ARMS
 from orthobook.vae import VAE, Objective, Schedule, checkpoints, inspect, train
 from orthobook.vae.inspection import ACTIVE_VARIANCE, JACOBIAN_POINTS, mean_cosine
 
@@ -137,6 +137,6 @@ STUDY = Study(
     seeds=10,
     seeds_by_cell=_seeds,
     job=job,
-    core_minutes=900,
+    core_minutes=1200,
     checkpoints=True,
 )

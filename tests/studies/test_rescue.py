@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from orthobook import studies
-from orthobook.studies.rescue import STUDY, job
+from orthobook.datasets import DSprites
+from orthobook.studies.rescue import STUDY, correlated_factors, job
 from orthobook.vae import Objective
 
 TINY = dict(size=16, steps=10, points=300, rows=200, score_points=200)
@@ -48,3 +49,12 @@ def test_the_autoencoder_knows_no_prior():
 
     assert row("autoencoder", 1.0) == row("autoencoder", 50.0)
     assert row("diagonal", 1.0) != row("diagonal", 50.0)
+
+
+def test_correlated_factors_keep_their_marginals_and_reach_every_corner():
+    ellipses = DSprites.rendered(32).fix(shape=1, orientation=0)
+    factors = correlated_factors(ellipses, 20_000, np.random.RandomState(0))
+    expected = np.array([[1, 0.7, 0], [0.7, 1, 0], [0, 0, 1]])
+    assert np.corrcoef(factors.T) == pytest.approx(expected, abs=0.03)
+    assert np.bincount(factors[:, 1]) == pytest.approx(20_000 / 32, rel=0.15)
+    assert len(np.unique(factors[:, :2], axis=0)) == 6 * 32
