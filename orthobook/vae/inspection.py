@@ -6,6 +6,7 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from orthobook.geometry import column_cosines, damped_contrast
+from orthobook.vae.fast import stand_in
 from orthobook.vae.model import VAE
 from orthobook.vae.networks import evaluating
 
@@ -45,7 +46,8 @@ def inspect(model: VAE, observations: ArrayLike | Tensor, beta: float) -> dict[s
     0
     """
     with evaluating(model):
-        return {name: value.item() for name, value in _measure(model, observations, beta).items()}
+        measures = _measure(stand_in(model, "float32"), observations, beta)
+    return {name: value.item() for name, value in measures.items()}
 
 
 def _measure(model: VAE, observations: ArrayLike | Tensor, beta: float) -> dict[str, Tensor]:

@@ -4,7 +4,7 @@ import torch
 from numpy.testing import assert_array_equal
 from torch import nn
 
-from orthobook.vae import VAE, Objective, Schedule, checkpoints, fast, train
+from orthobook.vae import VAE, Objective, Schedule, checkpoints, fast, inspect, train
 
 IMAGES = np.random.default_rng(0).random((16, 64, 64, 1), np.float32)
 
@@ -31,6 +31,17 @@ def test_the_stand_in_has_the_losses_columns_and_gradients_of_the_model(channels
     assert twin.decoder is not model.decoder and twin.encoder is not model.encoder
     for found, expected in zip(results(twin), results(model), strict=True):
         assert (found - expected).norm() <= error * expected.norm()
+
+
+def test_inspecting_through_the_stand_in_measures_the_model():
+    torch.manual_seed(0)
+    model = convolutional()
+    model.posterior.head.weight.data *= 30  # so that its codes are active
+    quick = inspect(model, IMAGES, beta=4.0)
+    for network in (model.encoder, model.decoder):  # a hook keeps it on its own forward
+        network.register_forward_hook(lambda layer, inputs, outputs: None)
+    assert quick["active_units"] > 1
+    assert quick == pytest.approx(inspect(model, IMAGES, beta=4.0), rel=1e-3)
 
 
 def brief_run(path, steps, **options):
