@@ -112,6 +112,14 @@ def test_arrays_are_stored_beside_their_row(toy, thread, tmp_path):
             studies.load_arrays(tmp_path, **which)
 
 
+def test_load_keeps_the_rows_that_have_all_the_given_values(toy, thread, tmp_path):
+    run(toy, tmp_path, thread)
+    whole, (name, value) = studies.load(tmp_path), next(iter(toy.cells[0].items()))
+    kept = studies.load(tmp_path, seed=1, **{name: value})
+    assert 0 < len(kept) < (whole["seed"] == 1).sum()
+    assert kept.equals(whole[(whole["seed"] == 1) & (whole[name] == value)])
+
+
 def test_cells_may_have_fewer_seeds_or_wait_to_be_asked_for(toy, thread, tmp_path):
     counts = [4, 1, 0, 0]
     study = dataclasses.replace(toy, seeds_by_cell=lambda cell: counts[toy.cells.index(cell)])

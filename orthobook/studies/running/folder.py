@@ -32,7 +32,7 @@ _ARRAYS, _LOCK = "arrays", ".lock"
 Rows = dict[tuple[str, int], Line]
 
 
-def load(name_or_folder: str | os.PathLike[str]) -> pd.DataFrame:
+def load(name_or_folder: str | os.PathLike[str], **which: Value) -> pd.DataFrame:
     """A study's results, one row a trained model.
 
     A row has its cell's settings, ``seed``, the study's scores, ``failed`` and ``seconds``. A
@@ -43,16 +43,17 @@ def load(name_or_folder: str | os.PathLike[str]) -> pd.DataFrame:
     name_or_folder
         The name of a study that ships with the package, or a folder that ``orthobook run`` wrote
         or is still writing. ``"paper"`` is a name wherever you are, and ``"./paper"`` is a folder.
+    which
+        Keep only the rows whose columns have these values.
 
     Examples
     --------
     >>> from orthobook.studies import load
-    >>> rows = load("paper")
-    >>> scores = rows.query("latents == 'independent'").groupby("penalty")["mcc"].median()
+    >>> scores = load("paper", latents="independent").groupby("penalty")["mcc"].median()
     >>> print(scores[1] > scores[0])
     True
     """
-    return _table(_locate(name_or_folder)).drop(columns="cell")
+    return _table(_locate(name_or_folder), which).drop(columns="cell")
 
 
 def load_arrays(name_or_folder: str | os.PathLike[str], **which: Value) -> dict[str, np.ndarray]:
@@ -71,11 +72,7 @@ def load_arrays(name_or_folder: str | os.PathLike[str], **which: Value) -> dict[
     >>> load_arrays("published", model="btcvae_dsprites", seed=0)["triangles"].ndim
     3
     """
-    rows = _table(path := _locate(name_or_folder))
-    for name, value in which.items():
-        if name not in rows:
-            raise StudyError(f"{name_or_folder} has no column {name!r}")
-        rows = rows[rows[name] == value]
+    rows = _table(path := _locate(name_or_folder), which)
     if len(rows) != 1:
         raise StudyError(f"{which} must pick out one row of {name_or_folder}, not {len(rows)}")
     file = _arrays_file(path, rows["cell"].item(), rows["seed"].item())
@@ -100,12 +97,16 @@ def _locate(name_or_folder: str | os.PathLike[str]) -> Path:
     return path
 
 
-def _table(path: Path) -> pd.DataFrame:
+def _table(path: Path, which: Mapping[str, Value]) -> pd.DataFrame:
     manifest, rows = _read(path)
     ordered = _in_order(rows, manifest["cells"])
     table = pd.DataFrame(ordered, columns=columns(ordered, manifest["cells"].values()))
     for name in {name for row in ordered for name in row if isinstance(row[name], str)}:
         table[name] = table[name].map(str, na_action="ignore")
+    for name, value in which.items():
+        if name not in table:
+            raise StudyError(f"{path.name} has no column {name!r}")
+        table = table[table[name] == value]
     return table.astype({"seed": int, "failed": bool, "seconds": float})
 
 
