@@ -17,6 +17,7 @@ from orthobook.datasets.grid import FactorGrid, Factors
 from orthobook.studies.rivals import COMPONENTS, fastica, isomap_fastica
 from orthobook.studies.study import Row, Study, each_seed, grid
 from orthobook.studies.vae_64 import ORDERED, SCHEDULE, training_factors
+from orthobook.studies.vae_scoring import least_leaning
 from orthobook.studies.vae_training import train_vae
 from orthobook.unmixer import OrthogonalUnmixer
 from orthobook.vae import VAE, Objective
@@ -72,7 +73,9 @@ def _run(settings: dict[str, Any], seed: int, device: str) -> Row:
         x = model.encode(x) if settings["view"] == "codes" else model.decode(model.encode(x))
     x, row = x.reshape(len(x), -1).astype(float), {}
 
-    if settings["unmixer"] == "none":
+    if settings["unmixer"] == "rotation":
+        x = x @ least_leaning(model, x[:cut])[0]
+    if settings["unmixer"] in ("none", "rotation"):
         codes = x[cut:, x[:cut].var(0).argsort()[-dim:]]
         row = {"all_mcc": metrics.mcc(x[cut:], factors), "all_mig": metrics.mig(x[cut:], classes)}
     elif settings["unmixer"] == "fastica":
@@ -101,6 +104,7 @@ _ELLIPSES = _SHARED | dict(size=32, points=10_000, beta=2.0, anneal=10.0, steps=
 _METHODS = {
     "flow": ("flow", "codes", "none"),
     "fastica": ("flow", "codes", "fastica"),
+    "rotation": ("flow", "codes", "rotation"),
     "ours_codes": ("flow", "codes", "ours"),
     "ours_decoder": ("flow", "decoder", "ours"),
     "isomap_decoder": ("flow", "decoder", "isomap"),

@@ -7,20 +7,18 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 from numpy.random import RandomState
 from numpy.typing import NDArray
 
 from orthobook import metrics
 from orthobook.datasets import DSprites, Shapes3D
 from orthobook.datasets.grid import FactorGrid
-from orthobook.geometry import best_rotation
 from orthobook.plumbing import replacing
 from orthobook.studies.study import Row, Settings, Study, StudyError, each_seed, grid
-from orthobook.studies.vae_scoring import FULL, codes_of, traversals, vae_scores
+from orthobook.studies.vae_scoring import FULL, codes_of, least_leaning, traversals, vae_scores
 from orthobook.studies.vae_training import ARMS
 from orthobook.vae import VAE, Objective, Schedule, checkpoints, inspect, train
-from orthobook.vae.inspection import ACTIVE_VARIANCE, JACOBIAN_POINTS, mean_cosine
+from orthobook.vae.inspection import ACTIVE_VARIANCE, mean_cosine
 
 _DATA: dict[tuple[str, str], Callable[[], FactorGrid]] = {
     ("dsprites", "drawn"): DSprites.rendered,
@@ -76,15 +74,11 @@ def _train_and_watch(
     return {f"{name}_curve": np.array([point[name] for point in points]) for name in points[0]}
 
 
-@torch.no_grad()
 def _turn(model: VAE, codes: NDArray, factors: NDArray, pictures: bool) -> dict[str, Any]:
     """Scores before and after the rotation of the active codes whose columns lean least."""
-    active = np.flatnonzero(codes.var(0) > ACTIVE_VARIANCE)
-    if not len(active):
+    if codes.var(0).max() <= ACTIVE_VARIANCE:
         return {}
-    columns = model.decoder_jacobian(torch.as_tensor(codes[:JACOBIAN_POINTS]).to(model.centre))
-    rotation = np.eye(model.codes, dtype=np.float32)
-    rotation[np.ix_(active, active)] = best_rotation(columns.cpu().numpy()[..., active])
+    rotation, columns = least_leaning(model, codes)
 
     row: dict[str, Any] = {}
     for prefix, turn in {"": np.eye(model.codes, dtype=np.float32), "turned_": rotation}.items():
@@ -96,7 +90,7 @@ def _turn(model: VAE, codes: NDArray, factors: NDArray, pictures: bool) -> dict[
         if pictures:
             row[f"{prefix}traversals"] = traversals(model.decode, codes, turn)
     row["turned_mig"] = metrics.mig(new, factors)
-    row["turned_cosine"] = mean_cosine((columns.cpu() @ torch.as_tensor(rotation))[..., used])
+    row["turned_cosine"] = mean_cosine(columns[..., used])
     return row
 
 

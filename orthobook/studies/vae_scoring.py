@@ -13,8 +13,10 @@ from sklearn.neural_network import MLPClassifier
 
 from orthobook import metrics
 from orthobook.datasets.grid import FactorGrid
+from orthobook.geometry import best_rotation
 from orthobook.metrics.interventions import GroundTruth
 from orthobook.vae import VAE, inspect
+from orthobook.vae.inspection import ACTIVE_VARIANCE, JACOBIAN_POINTS
 
 Encode = Callable[[Any], NDArray]
 
@@ -84,6 +86,18 @@ def codes_of(data: FactorGrid, encode: Encode, factors: NDArray) -> NDArray:
     """The codes of these factors' images, without holding all the images at once."""
     chunks = np.split(factors, range(_CHUNK, len(factors), _CHUNK))
     return np.vstack([encode(data.sample_observations_from_factors(part)) for part in chunks])
+
+
+@torch.no_grad()
+def least_leaning(model: VAE, codes: NDArray) -> tuple[NDArray, torch.Tensor]:
+    """The rotation of the active codes whose columns lean least, and all columns after it."""
+    columns = model.decoder_jacobian(
+        torch.as_tensor(codes[:JACOBIAN_POINTS]).to(model.centre)
+    ).cpu()
+    rotation = np.eye(model.codes, dtype=np.float32)
+    if len(active := np.flatnonzero(codes.var(0) > ACTIVE_VARIANCE)):
+        rotation[np.ix_(active, active)] = best_rotation(columns.numpy()[..., active])
+    return rotation, columns @ torch.as_tensor(rotation)
 
 
 def traversals(decode: Encode, codes: NDArray, turn: NDArray, frames: int = 7) -> NDArray[np.uint8]:
