@@ -133,5 +133,5 @@ STUDY = Study(
     ],
     seeds=10,
     job=job,
-    core_minutes=38,
+    core_minutes=47,
 )

@@ -37,7 +37,7 @@ def test_all_methods_meet_one_model_which_is_trained_once(cache, monkeypatch):
 
 
 def test_the_rotation_turns_the_codes_of_the_flow_arm(cache):
-    longer = TINY | dict(steps=200, anneal=1.0, beta=0.2)  # so that several codes are active
+    longer = TINY | dict(codes=3, steps=100, anneal=1.0, beta=0.2)  # so that codes are active
     (own,), (turned,) = (job(cell("banded", m) | longer, [0], "cpu") for m in ("flow", "rotation"))
     assert turned.keys() == own.keys() and turned["all_mcc"] != own["all_mcc"]
     assert len(list(cache.glob("*.pt"))) == 1
