@@ -98,7 +98,7 @@ def _seeds(cell: Settings) -> int:
     if cell["images"] == "official":
         return 0
     if cell["float32"]:
-        return 5
+        return 6
     if int(cell["steps"]) >= 100_000 or "average_points" not in cell:
         return 1
     return 5 if cell["arm"] == "flow_orthogonal" else 10

@@ -23,7 +23,7 @@ def test_list_shows_every_study_with_its_size(capsys):
     lines = [line.split() for line in capsys.readouterr().out.splitlines()[1:]]
     assert [line[0] for line in lines] == [find(name).name for name in CATALOGUE]
     sizes = {name: int(size) for name, size, *_ in lines}
-    assert sizes.pop("vae-conv") == 2 * (10 + 10 + 5) + 2 + 2 * 5 + 2
+    assert sizes.pop("vae-conv") == 2 * (10 + 10 + 5) + 2 + 2 * 6 + 2
     assert all(size == len(find(name).cells) * find(name).seeds for name, size in sizes.items())
 
 
