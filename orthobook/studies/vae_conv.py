@@ -131,6 +131,6 @@ STUDY = Study(
     seeds=10,
     seeds_by_cell=_seeds,
     job=job,
-    core_minutes=1200,
+    core_minutes=1300,
     checkpoints=True,
 )

@@ -144,9 +144,7 @@ def test_loading_something_else_says_so(tmp_path):
 def test_stored_results_are_complete_and_have_the_settings_of_the_code(name):
     study = find(name)
     folder = Folder(STORED / name, study)
-    whole = all(folder.has(cell, seed) for cell in study.cells for seed in study.seeds_of(cell))
-    # The book says of this one that it is stored in part. That must go when it is whole.
-    assert whole == (name != "vae-conv")
+    assert all(folder.has(cell, seed) for cell in study.cells for seed in study.seeds_of(cell))
     # A cell may have further seeds, but no row may belong to another cell.
     rows = studies.load(name)
     seeds = rows.seed.unique().tolist()
