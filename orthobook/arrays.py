@@ -13,7 +13,7 @@ Mask = NDArray[np.bool_]
 Random = RandomState | Generator | int | None
 _Rows = TypeVar("_Rows", NDArray, Tensor)
 
-_ROWS_AT_ONCE, _VALUES_AT_ONCE = 1024, 2**21
+_ROWS_AT_ONCE, _VALUES_AT_ONCE = 1024, 2**20
 
 
 def as_float64(values: ArrayLike | Tensor) -> Tensor:

@@ -117,23 +117,25 @@ def _runs(column: Array) -> bool:
 
 
 def _labels(columns: Columns) -> Reasons:
-    tallies = {j: np.unique(column, return_counts=True) for j, column in columns.items()}
-    most = min(_MOST_LABELS, np.median([len(values) for values, _ in tallies.values()]) / _FINER)
-    coarse, found = [j for j, (values, _) in tallies.items() if len(values) <= most], {}
+    levels = {j: len(np.unique(column)) for j, column in columns.items()}
+    most = min(_MOST_LABELS, np.median(list(levels.values())) / _FINER)
+    coarse, found = [j for j in columns if levels[j] <= most], {}
     if len(columns) > settings.NARROW:  # pixels may be constant, or seldom lit
-        coarse = [j for j in coarse if tallies[j][1].max() < 0.9 * len(columns[j])]
+        commonest = {j: np.unique(columns[j], return_counts=True)[1].max() for j in coarse}
+        coarse = [j for j in coarse if commonest[j] < 0.9 * len(columns[j])]
         coarse = coarse if len(coarse) <= _MOST_LABELS_IF_WIDE else []
     else:
-        found = {j: why for j, tally in tallies.items() if (why := _stuck(*tally))}
+        found = {j: why for j, column in columns.items() if (why := _stuck(column))}
     for j in set(coarse) - set(found):
-        column, others, levels = columns[j], _without(columns, j), len(tallies[j][0])
+        column, others = columns[j], _without(columns, j)
         apart = _is_whole(column) and unshared(column, others).var() > _FOLLOWS
-        if levels <= _FLAGS or apart or unrelated(column, others):
-            found[j] = f"has only {levels} values, as labels do"
+        if levels[j] <= _FLAGS or apart or unrelated(column, others):
+            found[j] = f"has only {levels[j]} values, as labels do"
     return found
 
 
-def _stuck(values: Array, counts: Indices) -> str | None:
+def _stuck(column: Array) -> str | None:
+    values, counts = np.unique(column, return_counts=True)
     if is_constant(values):
         return CONSTANT
     usual, rest = values[counts.argmax()], np.delete(values, counts.argmax())

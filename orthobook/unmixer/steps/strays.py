@@ -43,7 +43,7 @@ class Sieve:
 
     @np.errstate(over="ignore")
     def _catches(self, rows: Array) -> Mask:
-        caught = np.linalg.norm((rows - self.centre) / self.units, axis=1) > 1
+        caught = _radii(rows, self.centre, self.units) > 1
         for value, columns in zip(self.values, self.columns, strict=True):
             caught |= (rows == value).any(1, where=columns)
         for row in self.rows:
@@ -85,8 +85,8 @@ def find_placeholders(rows: Array, one_unit: bool = True) -> Sieve:
     if narrow:  # so that a wide column can't hide a narrow one's −999
         units = np.ptp(np.quantile(usual, [0.01, 0.99], axis=0), axis=0)
         units = np.where(units > 1e-12 * abs(usual[0]), units, 3 * column_spreads(rows))
-    centre = np.median(usual, axis=0)
-    radii = np.hstack([np.linalg.norm((slab - centre) / units, axis=1) for slab in in_slabs(usual)])
+    centre = np.hstack([np.median(columns, axis=1) for columns in in_slabs(usual.T)])
+    radii = np.hstack([_radii(slab, centre, units) for slab in in_slabs(usual)])
     return Sieve(
         *known, centre, np.array(settings.FAR * (np.quantile(radii, 0.9) or np.inf) * units)
     )
@@ -101,6 +101,13 @@ def find_isolated(points: Array) -> Mask:
     around = np.median(reach[near], axis=1)
     isolation = np.divide(reach, around, out=np.ones_like(reach), where=around > 0)
     return isolation > max(settings.ISOLATED, np.quantile(isolation, 1 - settings.MOST_ISOLATED))
+
+
+def _radii(rows: Array, centre: Array, units: Array | float) -> Array:
+    """With one temporary copy of the rows, where ``np.linalg.norm`` would need three."""
+    offsets = rows - centre
+    offsets /= units
+    return np.sqrt(np.einsum("ij,ij->i", offsets, offsets))
 
 
 def _placeholder_values(rows: Array, usual: Mask, units: Array | float) -> list[tuple[Mask, float]]:
