@@ -48,7 +48,7 @@ class Table:
         return np.concatenate([np.isnan(slab).any(1) for slab in in_slabs(self.rows)])
 
     def row_name(self, position: int) -> str:
-        return f"row {self.index[[position]].tolist()[0]!r}"
+        return _row_name(self.index[[position]].tolist()[0])
 
     def take(self, rows: Indices) -> "Table":
         return replace(self, rows=self.rows[rows], index=self.index[rows])
@@ -65,6 +65,10 @@ class Table:
                 "overflows. Repair or drop it."
             )
         return results
+
+
+def _row_name(label: object) -> str:
+    return f"row {label!r}" if isinstance(label, str) else f"row {label}"
 
 
 def read_table(X: ArrayLike) -> Table:
@@ -199,7 +203,7 @@ def _as_numbers(column: pd.Series, label: str) -> NDArray[np.float64]:
                 cure = "Drop it, or convert it."
             elif "," in str(word):
                 cure = 'Tell read_csv what a comma means: decimal="," or thousands=",".'
-            raise ValueError(f"{label} holds text, such as {word!r} in row {row!r}. {cure}")
+            raise ValueError(f"{label} holds text, such as {word!r} in {_row_name(row)}. {cure}")
         column = numbers
     try:
         return column.to_numpy(object, na_value=np.nan).astype(np.float64)

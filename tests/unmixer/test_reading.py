@@ -113,9 +113,13 @@ def test_a_masked_value_is_an_empty_cell(rows):
 
 
 @pytest.mark.parametrize("cell", ["n.a.", np.inf])
-def test_an_error_names_a_row_by_its_label_and_not_by_its_place(frame, cell):
-    table = frame.assign(b=with_one(frame.b, cell, object)).rename(index="run {}".format)[::-1]
-    with pytest.raises(ValueError, match="column 'b' .* in row 'run 7'"):
+@pytest.mark.parametrize(
+    ("label", "shown"),
+    [("run {}".format, "'run 7'"), (lambda i: pd.Timestamp(i, unit="D"), "1970-01-08 00:00:00")],
+)
+def test_an_error_names_a_row_by_its_label_and_not_by_its_place(frame, cell, label, shown):
+    table = frame.assign(b=with_one(frame.b, cell, object)).rename(index=label)[::-1]
+    with pytest.raises(ValueError, match=f"column 'b' .* in row {shown}"):
         OrthogonalUnmixer().fit(table)
 
 
