@@ -3,7 +3,7 @@
     python tests/benchmarks/bench_release.py [COMMIT] [--cases table ...]
 
 Each fit runs on one thread of a fresh process, which compiles the kernel before the
-clock starts. Needs Linux, git, and an idle machine.
+clock starts. A figure is the median of five fits. Needs Linux, git, and an idle machine.
 """
 
 import argparse
@@ -22,17 +22,17 @@ from orthobook import synthetic
 from orthobook.datasets.scenes import turning_photograph
 
 ROOT = Path(__file__).parents[2]
-#: The rows, the factors and the repeats of each case.
+#: The rows and the factors of each case.
 CASES = {
-    "table": (10_000, 3, 3),
-    "nine": (10_000, 9, 1),
-    "few-images": (2000, 3, 1),
-    "images": (10_000, 3, 1),
-    "wide": (5000, 3, 1),
-    "half-turn": (3000, 2, 3),
-    "full-turn": (3000, 2, 3),
+    "table": (10_000, 3),
+    "nine": (10_000, 9),
+    "few-images": (2000, 3),
+    "images": (10_000, 3),
+    "wide": (5000, 3),
+    "half-turn": (3000, 2),
+    "full-turn": (3000, 2),
 }
-HELD_OUT = 1000
+HELD_OUT, REPEATS = 1000, 5
 
 FIT = """
 import json, re, sys, time
@@ -66,7 +66,7 @@ print(json.dumps(result))
 
 
 def sample(case):
-    rows, dim, _ = CASES[case]
+    rows, dim = CASES[case]
     if case in ("table", "nine"):
         return synthetic.make_problem(dim, "qd", "strong", "dependent").sample(rows + HELD_OUT, 0)
     if case.endswith("turn"):
@@ -99,7 +99,7 @@ def main(commit, cases, folder):
         peer = {"Isomap": ROOT} if case in ("few-images", "images") else {}
         rows = [
             {"code": name, **fit(name, package, folder)}
-            for _ in range(CASES[case][2])
+            for _ in range(REPEATS)
             for name, package in ({commit: earlier, "this": ROOT} | peer).items()
         ]
         print(f"{case}: {len(x) - HELD_OUT:,} × {x.shape[1]:,}")
@@ -108,7 +108,7 @@ def main(commit, cases, folder):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("commit", nargs="?", default="a54bbe6")
+    parser.add_argument("commit", nargs="?", default="d677a56")
     parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:

@@ -43,7 +43,9 @@ def idle_columns(frame: pd.DataFrame, factors: int = 1) -> Reasons:
     gaps = np.isnan(sample)
     empty = gaps.mean(0) > 0.5
     idle |= {j: "is mostly empty" for j in np.compress(empty, numeric).tolist()}
-    sample = np.asfortranarray(sample[~gaps[:, ~empty].any(1)])
+    if (gappy := gaps.any(1, where=~empty)).any():
+        sample = sample[~gappy]
+    sample = np.asfortranarray(sample)
 
     for search in (_ids, _labels, _noise):
         left = {j: column for j, column in zip(numeric, sample.T, strict=True) if j not in idle}
