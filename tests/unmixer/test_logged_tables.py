@@ -157,3 +157,16 @@ def test_a_loop_survives_the_change_of_units(brief):
     angle, size = 2 * np.pi * Z[:, 0], 1 + Z[:, 1]
     crank = np.column_stack([size * np.cos(angle), size * np.sin(angle) / 25.4, 300 * size])
     assert brief().fit(crank).kinds_ == ["loop", "interval"]
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("seed", range(8, 12))
+def test_a_loop_that_unequal_gains_hide_is_found_in_equal_units(seed, brief):
+    rng = np.random.default_rng(seed)
+    angle, preferred = 2 * np.pi * rng.random((3000, 1)), 2 * np.pi * rng.random(12)
+    tuning = np.exp(rng.uniform(1, 5, 12) * (np.cos(angle - preferred) - 1))
+    gains, brightness = rng.lognormal(0, 0.9, 12), rng.lognormal(0, 0.35, (3000, 1))
+    sensors = gains * rng.normal(brightness * tuning, 0.1)
+    unmixer = brief().fit(sensors)
+    assert unmixer.kinds_.count("loop") == 1
+    assert abs(match(unmixer.transform(sensors), angle, loops=[0]).correlations[0]) > 0.95

@@ -98,7 +98,10 @@ def _may_differ(table: Table, plain: View) -> bool:
 
 
 def _better(table: Table, plain: View, rescaled: View) -> View:
-    """The rescaled view if it explains clearly more, or as much of a few very unequal sensors."""
+    """The rescaled view, if it explains clearly more.
+
+    As much will do for a few very unequal sensors, or if it shows a loop that the plain one hides.
+    """
     gain = _by_codes(table, rescaled) - _by_codes(table, plain)
     if gain > settings.CLEARLY_MORE:
         return rescaled
@@ -107,5 +110,6 @@ def _better(table: Table, plain: View, rescaled: View) -> View:
         spreads[0] > settings.UNEVEN * spreads[: rescaled.factors][-1]
         or spreads[0] > settings.VERY_UNEVEN * spreads[-1]
     )
-    as_good = gain > -settings.NO_WORSE and len(rescaled.closed) >= len(plain.closed)
-    return rescaled if unequal and as_good else plain
+    more_loops = len(rescaled.closed) - len(plain.closed)
+    preferred = more_loops > 0 or (unequal and more_loops == 0)
+    return rescaled if preferred and gain > -settings.NO_WORSE else plain
