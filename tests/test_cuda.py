@@ -11,7 +11,7 @@ from orthobook import OrthogonalUnmixer, geometry, metrics, synthetic
 from orthobook.datasets import DSprites
 from orthobook.flows import BoxDistribution, fit_spline, training
 from orthobook.studies.running.catalogue import CATALOGUE, find
-from orthobook.vae import VAE, Objective, Schedule, inspect, replay, train
+from orthobook.vae import VAE, Objective, Schedule, inspect, train
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
 
@@ -141,27 +141,6 @@ def test_a_vae_trains_and_is_measured_as_on_the_cpu(network, posterior, penalty)
         assert model.decode(model.encode(images)).shape == images.shape
     np.testing.assert_allclose(*losses, rtol=1e-2)
     np.testing.assert_allclose(*reports, rtol=1e-2)
-
-
-@pytest.mark.parametrize(
-    ("posterior", "objective", "noise"),
-    [
-        *((posterior, Objective(4.0, penalty), None) for posterior, penalty in ARMS),
-        ("diagonal", Objective(tc_weight=3.0), 0.3),
-    ],
-)
-def test_a_replayed_step_is_the_plain_one(posterior, objective, noise, monkeypatch):
-    def run():
-        model = VAE((64, 64, 1), posterior, network="convolutional", noise=noise).cuda()
-        schedule = Schedule(20, 1e-3, 16, clip=100.0, flow_rate=1e-4)
-        return train(model, DSprites.rendered().sample_observations, objective, schedule)
-
-    replays, once = [], torch.cuda.CUDAGraph.replay
-    monkeypatch.setattr(torch.cuda.CUDAGraph, "replay", lambda graph: replays.append(once(graph)))
-    replayed = run()
-    monkeypatch.setattr(replay, "can_replay", lambda *arguments: False)
-    np.testing.assert_allclose(replayed, run(), rtol=1e-2)
-    assert len(replays) == 20 and replayed[-1] < replayed[0]
 
 
 @pytest.mark.parametrize("devices", [("cuda", "cuda"), ("cuda", "cpu"), ("cpu", "cuda")])

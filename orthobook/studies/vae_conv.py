@@ -112,8 +112,8 @@ _PLAIN: dict[str, Any] = dict(beta=4.0, steps=10_000, rate=1e-3, flow_rate=1e-4,
 _PLAIN |= _SCORES | dict(float32=False, pause=1000, votes=500)
 _SHORT = _PLAIN | dict(average_points=2000)
 # Locatello's schedule. The clip only guards against a flow posterior's rare huge gradients.
-LOCATELLO = _PLAIN | _SCORES | dict(steps=300_000, rate=1e-4, clip=1e5, pause=5000)
-LOCATELLO["beta"] = [1.0, 2.0, 4.0, 6.0, 8.0, 16.0]
+_LOCATELLO = _PLAIN | _SCORES | dict(steps=300_000, rate=1e-4, clip=1e5, pause=5000)
+_LOCATELLO["beta"] = [1.0, 2.0, 4.0, 6.0, 8.0, 16.0]
 _PAIR: dict[str, Any] = dict(dataset="dsprites", images="drawn", arm=["diagonal", "flow"])
 _OFFICIAL: dict[str, Any] = dict(dataset=["dsprites", "shapes3d"], images="official", arm=[*ARMS])
 
@@ -126,7 +126,7 @@ STUDY = Study(
         *grid(**_PAIR, **_SHORT | dict(float32=True)),
         *grid(**_PAIR, **_SHORT | dict(steps=100_000)),
         *grid(**_OFFICIAL, **_SHORT),
-        *grid(**_OFFICIAL, **LOCATELLO),
+        *grid(**_OFFICIAL, **_LOCATELLO),
     ],
     seeds=10,
     seeds_by_cell=_seeds,

@@ -22,7 +22,7 @@ def choose_precision(model: VAE, asked: str | None) -> str:
     """Unless told, bfloat16 if ``model`` has a network that gains by it on this processor."""
     if asked not in (None, *PRECISIONS):
         raise ValueError(f"precision must be 'bfloat16', 'float32' or None, not {asked!r}")
-    if _sped_up(model):
+    if _convolutional_parts(model):
         return asked or ("bfloat16" if _has_bfloat16() else "float32")
     if asked == "bfloat16":
         raise ValueError("bfloat16 is for the book's convolutional networks, on a CPU")
@@ -31,7 +31,7 @@ def choose_precision(model: VAE, asked: str | None) -> str:
 
 def stand_in(model: VAE, precision: str) -> VAE:
     """A VAE that shares the weights of ``model``, so that training one trains the other."""
-    if not (parts := _sped_up(model)):
+    if not (parts := _convolutional_parts(model)):
         return model
     # glibc hands large blocks back to the system, to be faulted in again at every step, until it
     # has seen a larger one freed: see M_MMAP_THRESHOLD in mallopt(3). It looks up to 32 MiB.
@@ -48,14 +48,10 @@ def _has_bfloat16() -> bool:
     return torch.backends.mkldnn.is_available() and torch.cpu._is_avx512_bf16_supported()
 
 
-def _sped_up(model: VAE) -> dict[str, nn.Sequential]:
-    on_a_cpu = model.centre.device.type == "cpu" and model.centre.dtype == torch.float32
-    return convolutional_parts(model) if on_a_cpu else {}
-
-
-def convolutional_parts(model: VAE) -> dict[str, nn.Sequential]:
+def _convolutional_parts(model: VAE) -> dict[str, nn.Sequential]:
     """Those of its networks that are still the book's, layer for layer, and have no hooks."""
-    if len(model.shape) != 3 or model.shape[:2] != (64, 64):
+    on_a_cpu = model.centre.device.type == "cpu" and model.centre.dtype == torch.float32
+    if not on_a_cpu or len(model.shape) != 3 or model.shape[:2] != (64, 64):
         return {}
     with torch.device("meta"):
         encoder, decoder = networks.convolutional(model.shape, model.codes)
@@ -63,15 +59,12 @@ def convolutional_parts(model: VAE) -> dict[str, nn.Sequential]:
     return {
         name: part
         for name, (part, original) in pairs.items()
-        if repr(part) == repr(original) and not has_hooks(part)
+        if repr(part) == repr(original) and not any(map(_has_hooks, part.modules()))
     }
 
 
-def has_hooks(module: nn.Module) -> bool:
-    return any(
-        layer._forward_pre_hooks or layer._forward_hooks or layer._backward_hooks
-        for layer in module.modules()
-    )
+def _has_hooks(layer: nn.Module) -> bool:
+    return bool(layer._forward_pre_hooks or layer._forward_hooks or layer._backward_hooks)
 
 
 class _Fast(nn.Module):
@@ -92,7 +85,7 @@ class _Fast(nn.Module):
         """
         count, dim = codes.shape
         values = codes.to(self.dtype)
-        tangents = torch.eye(dim, device=codes.device).to(values).repeat(count, 1)
+        tangents = torch.eye(dim).to(values).repeat(count, 1)
         for layer in self.layers:
             values = _apply(layer, values)
             if isinstance(layer, nn.ReLU):

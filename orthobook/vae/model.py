@@ -145,8 +145,7 @@ class VAE(nn.Module):
         if self.noise is None:
             losses = functional.binary_cross_entropy_with_logits(outputs, rows, reduction="none")
             return losses.sum(-1)
-        spread = outputs.new_full((), self.noise)
-        return -torch.distributions.Normal(outputs, spread, False).log_prob(rows).sum(-1)
+        return -torch.distributions.Normal(outputs, self.noise, False).log_prob(rows).sum(-1)
 
     @torch.no_grad()
     def encode(self, observations: ArrayLike | Tensor) -> NDArray[np.float32]:

@@ -5,7 +5,6 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +16,7 @@ from torch.utils.data import DataLoader, Dataset
 from tqdm import tqdm
 
 from orthobook.descent import half_cosine
-from orthobook.vae import checkpoints, checks, fast, replay
+from orthobook.vae import checkpoints, checks, fast
 from orthobook.vae.model import VAE
 from orthobook.vae.objective import Objective
 
@@ -201,25 +200,19 @@ class _Run:
         self.random_state = RandomState(seed)
         self.losses: list[float] = []
         self.identity: checkpoints.Saved = {}
-        self.replays = schedule.first_beta is None and replay.can_replay(model, objective)
-        self.recording: replay.Gradients | None = None
 
     def step(self, twin: VAE, batch: Tensor) -> None:
         step, schedule = len(self.losses), self.schedule
         noise = torch.as_tensor(self.random_state.standard_normal((len(batch), twin.codes)))
-        noise = noise.to(batch)
         annealed = replace(self.objective, beta=schedule.beta(step, self.objective.beta))
-        gradients = partial(_gradients, twin, annealed, schedule.clip)
-        # A sampler may give a batch of another size, and that moves the gradients in memory.
-        self.replays = self.replays and len(batch) == schedule.batch_size
-        if self.replays:
-            self.recording = self.recording or replay.recorded(gradients, batch, noise)
-            loss = self.recording(batch, noise)
-        else:
-            with _seeded(batch.device, hash((self.seed, step))):
-                loss = gradients(batch, noise)
+        with _seeded(batch.device, hash((self.seed, step))):
+            loss = annealed(twin, batch, noise.to(batch))
         self.losses.append(loss.item())
         checks.require_no_divergence(self.losses, schedule.steps)
+        self.optimiser.zero_grad()
+        loss.backward()
+        if schedule.clip is not None:
+            torch.nn.utils.clip_grad_norm_(twin.parameters(), schedule.clip, foreach=True)
         for group, share in zip(self.optimiser.param_groups, self.shares, strict=True):
             group["lr"] = share * schedule.rate(step)
         self.optimiser.step()
@@ -253,18 +246,6 @@ class _Run:
         self.model.load_state_dict(saved["model"])
         self.optimiser.load_state_dict(saved["optimiser"])
         self.random_state.set_state(saved["random_state"])
-
-
-def _gradients(
-    model: VAE, objective: Objective, clip: float | None, batch: Tensor, noise: Tensor
-) -> Tensor:
-    """Set the weights' gradients afresh, and return the loss."""
-    loss = objective(model, batch, noise)
-    model.zero_grad()
-    loss.backward()
-    if clip is not None:
-        torch.nn.utils.clip_grad_norm_(model.parameters(), clip, foreach=True)
-    return loss.detach()
 
 
 @contextmanager

@@ -15,7 +15,6 @@ CATALOGUE: dict[str, str] = {
     "vae": "orthobook.studies.vae:STUDY",
     "vae-64": "orthobook.studies.vae_64:STUDY",
     "vae-conv": "orthobook.studies.vae_conv:STUDY",
-    "vae-300k": "orthobook.studies.vae_300k:STUDY",
     "published": "orthobook.studies.published:STUDY",
     "rescue": "orthobook.studies.rescue:STUDY",
     "baselines": "orthobook.studies.baselines:STUDY",
