@@ -162,5 +162,5 @@ STUDY = Study(
     ],
     seeds=5,
     job=job,
-    core_minutes=3,
+    core_minutes=4,
 )

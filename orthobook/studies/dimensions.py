@@ -129,7 +129,7 @@ STUDY = Study(
     ],
     seeds=10,
     job=job,
-    core_minutes=19,
+    core_minutes=14,
     sample=sample,
     problem=("data", "columns", "noise", "points", "held_out"),
 )

@@ -50,5 +50,5 @@ STUDY = Study(
     ),
     seeds=5,
     job=partial(each_seed, _fit_and_score),
-    core_minutes=10,
+    core_minutes=8,
 )

@@ -117,5 +117,5 @@ STUDY = Study(
     ],
     seeds=10,
     job=partial(each_seed, _fit_and_score),
-    core_minutes=26,
+    core_minutes=17,
 )

@@ -96,7 +96,7 @@ STUDY = Study(
     ],
     seeds=10,
     job=job,
-    core_minutes=16,
+    core_minutes=12,
     sample=sample,
     problem=("data", "points", "held_out"),
 )

@@ -76,7 +76,7 @@ STUDY = Study(
     ],
     seeds=5,
     job=job,
-    core_minutes=24,
+    core_minutes=16,
     sample=sample,
     problem=(*_PLAIN_DATA, "unit_ratio", "dim", "latents", "points", "held_out"),
 )
