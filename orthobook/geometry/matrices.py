@@ -63,7 +63,7 @@ def damped_contrast(jacobians: Tensor, beta: float) -> Tensor:
         gram = columns.mT @ columns
     # Apple's GPUs have no float64, and these matrices are only d × d.
     gram = (gram.cpu() if gram.device.type == "mps" else gram).double()
-    precision = gram + beta * torch.eye(gram.shape[-1], dtype=gram.dtype, device=gram.device)
+    precision = gram + beta * torch.eye(gram.shape[-1]).to(gram)
     log_diagonal = precision.diagonal(dim1=-2, dim2=-1).log().sum(-1)
     contrast = (log_diagonal - precision.slogdet().logabsdet) / 2
     return contrast.to(jacobians.dtype).to(jacobians.device)

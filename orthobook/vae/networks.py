@@ -97,7 +97,7 @@ def outputs_and_columns(decoder: nn.Module, codes: Tensor) -> tuple[Tensor, Tens
     # Layers whose derivatives we know take the outputs and their tangents in one pass. Unlike
     # jacobian_products, that works within torch.func, and on a model built in inference mode.
     count, dim = codes.shape
-    outputs, tangents = codes, torch.eye(dim, device=codes.device).to(codes).repeat(count, 1)
+    outputs, tangents = codes, torch.eye(dim).to(codes).repeat(count, 1)
     for layer in decoder:
         if isinstance(layer, nn.ReLU | nn.SiLU):
             tangents = tangents * _slope(layer, outputs).repeat_interleave(dim, dim=0)
